@@ -1,0 +1,58 @@
+package bind
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Finding is something wrong with the way running ranks are bound.
+type Finding struct {
+	Kind    string
+	Ranks   Set // positions in the audited list
+	Message string
+}
+
+// Audit judges running ranks, whose Threads are their busy threads, against
+// the CPUs and GPUs that they could have had. It reports only what another
+// binding would improve: sharing is no fault on a full node.
+func Audit(node *Node, ranks []Rank, cpus Set, gpus []GPU) []Finding {
+	var findings []Finding
+	report := func(kind string, at Set, format string, args ...any) {
+		if len(at) > 0 {
+			findings = append(findings, Finding{kind, at, fmt.Sprintf(format, args...)})
+		}
+	}
+	where := func(is func(Rank) bool) Set {
+		return filter(Sequence(len(ranks)), func(i int) bool { return is(ranks[i]) })
+	}
+	use := measure(node, ranks)
+
+	if idle := use.idleCores(cpus); len(idle) > 0 {
+		shared := filter(Sequence(len(node.Cores)), func(core int) bool { return use.cores[core] > 1 })
+		report("shared-cores", where(func(r Rank) bool { return len(node.CoresOf(r.CPUs).Intersect(shared)) > 0 }),
+			"ranks share %s while the job leaves %s idle", Named("CPU", node.CPUsOf(shared)), Named("CPU", node.CPUsOf(idle).Intersect(cpus)))
+	}
+
+	// A near core is to be had if it is idle or serves a rank that it is far from.
+	toBeHad := filter(node.CoresOf(cpus), func(core int) bool { return use.cores[core] == 0 || use.near[core] < use.cores[core] })
+	for _, i := range use.far {
+		r := ranks[i]
+		if slices.ContainsFunc(toBeHad, func(core int) bool { return !node.Cores[core].far(r.GPUs) }) {
+			far := filter(node.CoresOf(r.CPUs), func(core int) bool { return node.Cores[core].far(r.GPUs) })
+			report("far-cores", Set{i}, "the rank runs on %s, far from its %s on %s",
+				Named("CPU", node.CPUsOf(far).Intersect(r.CPUs)), NameGPUs(r.GPUs), Named("NUMA node", r.GPUs[0].NUMA))
+		}
+	}
+
+	if idle := use.idleGPUs(gpus); len(idle) > 0 {
+		for _, gpu := range use.sharedGPUs(gpus) {
+			on := use.gpus[gpu.Key()]
+			report("shared-gpus", on, "%d ranks share GPU %s while the job leaves %s idle", len(on), gpu.Label, NameGPUs(idle))
+		}
+	}
+
+	for _, i := range where(func(r Rank) bool { return r.Threads > len(r.CPUs) }) {
+		report("busy-threads", Set{i}, "the rank has %d busy threads on %s", ranks[i].Threads, Count(len(ranks[i].CPUs), "CPU"))
+	}
+	return findings
+}

@@ -1,0 +1,188 @@
+package bind
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A Limit caps how many of something a node or a job can have.
+type Limit struct {
+	Max  int
+	Noun string
+}
+
+// The limits. Numbers are checked against them before anything is allocated.
+var (
+	CPULimit  = Limit{8192, "CPUs"}
+	NUMALimit = Limit{1024, "NUMA nodes"}
+	GPULimit  = Limit{1024, "GPUs"}
+	RankLimit = Limit{65536, "local ranks"}
+)
+
+// ErrLimit is wrapped by every refusal of input that is past a limit.
+var ErrLimit = errors.New("past the limit")
+
+// Refuse returns the error for a value past l.
+func (l Limit) Refuse(value string) error {
+	return fmt.Errorf("%s is %w of %d %s", value, ErrLimit, l.Max, l.Noun)
+}
+
+// Count parses how many there are of something: 0 to l.Max.
+func (l Limit) Count(text string) (int, error) { return l.parse(text, l.Max) }
+
+// ID parses the number of one thing: 0 to l.Max-1.
+func (l Limit) ID(text string) (int, error) { return l.parse(text, l.Max-1) }
+
+func (l Limit) parse(text string, highest int) (int, error) {
+	text = strings.TrimSpace(text)
+	n, err := strconv.ParseUint(text, 10, 31)
+	switch {
+	case errors.Is(err, strconv.ErrSyntax):
+		return 0, fmt.Errorf("%.40q is not a whole number from 0 up", text)
+	case err != nil || int(n) > highest:
+		return 0, l.Refuse(fmt.Sprintf("%.40s", text))
+	}
+	return int(n), nil
+}
+
+// List parses a list as the kernel writes it or a person types it, such as
+// "0-7, 16 18,32-63:8,". The order and any repeats are kept.
+func (l Limit) List(text string) ([]int, error) {
+	var ids []int
+	for _, item := range listItems(text) {
+		first, last, stride, err := l.parseRange(item)
+		if err != nil {
+			return nil, err
+		}
+		for id := first; id <= last; id += stride {
+			ids = append(ids, id)
+		}
+		if len(ids) > 4*l.Max {
+			return nil, l.Refuse("the list")
+		}
+	}
+	return ids, nil
+}
+
+// Set is List for when order does not matter.
+func (l Limit) Set(text string) (Set, error) {
+	ids, err := l.List(text)
+	return NewSet(ids...), err
+}
+
+// listItems splits at commas and spaces, except the spaces inside "0 - 7".
+func listItems(text string) []string {
+	var items []string
+	text = strings.ReplaceAll(text, "–", "-") // as pasted from a typeset page
+	for part := range strings.SplitSeq(text, ",") {
+		for i, word := range strings.Fields(part) {
+			last := len(items) - 1
+			if i > 0 && len(items[last]) < 40 && strings.ContainsAny(word[:1]+items[last][len(items[last])-1:], "-:") {
+				items[last] += word
+			} else {
+				items = append(items, word)
+			}
+		}
+	}
+	return items
+}
+
+func (l Limit) parseRange(item string) (first, last, stride int, err error) {
+	span, step, strided := strings.Cut(item, ":")
+	from, to, ranged := strings.Cut(span, "-")
+	if !ranged {
+		to = from
+	}
+	if !strided {
+		step = "1"
+	}
+	if from == "" || to == "" || strided && !ranged {
+		return 0, 0, 0, fmt.Errorf("%.40q is not a number or a range such as 0-7 or 0-63:8", item)
+	}
+	if first, err = l.ID(from); err != nil {
+		return 0, 0, 0, err
+	}
+	if last, err = l.ID(to); err != nil {
+		return 0, 0, 0, err
+	}
+	if last < first {
+		return 0, 0, 0, fmt.Errorf("the range %s is reversed; write %d-%d", span, last, first)
+	}
+	if stride, err = l.Count(step); err == nil && stride == 0 {
+		err = fmt.Errorf("the stride of %s is 0", item)
+	}
+	return first, last, stride, err
+}
+
+// Map parses one list per rank, separated by colons, with or without PALS's
+// "list:" prefix. The word "none" is an empty list.
+func (l Limit) Map(text string) ([]Set, error) {
+	text = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "list:")
+	var sets []Set
+	total := 0
+	for entry := range strings.SplitSeq(strings.TrimRight(text, ": "), ":") {
+		var set Set
+		if strings.TrimSpace(entry) != "none" {
+			var err error
+			if set, err = l.Set(entry); err != nil {
+				return nil, err
+			}
+			if len(set) == 0 {
+				return nil, fmt.Errorf("the list for rank %d is empty", len(sets))
+			}
+		}
+		if total += len(set); total > 16*RankLimit.Max || len(sets) == RankLimit.Max {
+			return nil, RankLimit.Refuse("the map")
+		}
+		sets = append(sets, set)
+	}
+	return sets, nil
+}
+
+// Mask parses a hexadecimal bit mask: one long number as Slurm writes it, or
+// 32-bit words between commas as the kernel and hwloc do. An empty word is 0.
+func (l Limit) Mask(text string) (Set, error) {
+	var set Set
+	rest := strings.TrimSpace(text)
+	for base := 0; rest != ""; base += 32 {
+		comma := strings.LastIndexByte(rest, ',')
+		word := strings.TrimPrefix(strings.ToLower(rest[comma+1:]), "0x")
+		rest = rest[:max(comma, 0)]
+		if len(word) > 8 && (comma >= 0 || base > 0) {
+			return nil, fmt.Errorf("%.40q is not a hexadecimal mask", text)
+		}
+		for i := range len(word) {
+			digit := strings.IndexByte("0123456789abcdef", word[len(word)-1-i])
+			if digit < 0 {
+				return nil, fmt.Errorf("%.40q is not a hexadecimal mask", text)
+			}
+			for id := base + 4*i; digit > 0; id, digit = id+1, digit>>1 {
+				if id >= l.Max {
+					return nil, l.Refuse("the mask")
+				}
+				if digit&1 == 1 {
+					set = append(set, id)
+				}
+			}
+		}
+	}
+	return set, nil
+}
+
+// Count words a number of things: "1 core", "8 cores".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// Named words a set of things: "rank 2", "ranks 0-3".
+func Named(noun string, ids Set) string {
+	if len(ids) != 1 {
+		noun += "s"
+	}
+	return noun + " " + ids.String()
+}

@@ -1,0 +1,227 @@
+// Package bind holds the model of a node and the rules that map ranks onto it.
+// It does no I/O and reads no environment or clock, so every rank that gives
+// it the same values reaches the same plan.
+package bind
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// A Node is one machine. Build its fields, then call Finish.
+type Node struct {
+	Name     string
+	CPUModel string
+	Memory   int64 // bytes; 0 if unknown
+	Cores    []Core
+	NUMA     []NUMANode
+	GPUs     []GPU    // each vendor's in the order of its runtime
+	Notes    []string // what could not be read
+
+	cpus   Set
+	coreOf []int       // by CPU number; -1 if there is no such CPU
+	numaAt map[int]int // NUMA id to position in NUMA
+	socket map[int]int // NUMA id to the socket of its first core
+}
+
+// A Core is the hardware threads (CPUs) that share one execution unit.
+type Core struct {
+	CPUs       Set
+	Socket     int
+	NUMA       int // NoNUMA if unknown
+	L3         int
+	Efficiency bool
+}
+
+// NoNUMA marks a core that no NUMA node lists.
+const NoNUMA = -1
+
+// A NUMANode may have no cores: GPU memory and HBM appear as such.
+type NUMANode struct {
+	ID        int
+	Distances []int // to each entry of Node.NUMA; empty if unknown
+}
+
+// A Vendor names a GPU runtime.
+type Vendor string
+
+// The vendors, in the order that breaks a tie between them.
+const (
+	NVIDIA Vendor = "nvidia"
+	AMD    Vendor = "amd"
+	Intel  Vendor = "intel"
+)
+
+// A GPU is the smallest device that a runtime can be limited to: a card, an
+// AMD partition, an Intel tile or a MIG instance.
+type GPU struct {
+	Vendor     Vendor
+	PCI        string // empty if unknown
+	Part       int    // which partition or tile of its card
+	NUMA       Set    // empty if unknown
+	Model      string
+	UUID       string
+	Integrated bool
+	MIG        bool   // split into MIG instances, so not usable whole
+	Unusable   string // why this process cannot open it
+
+	// These depend on the environment, and are set in a visible list only.
+	Index int    // the runtime's number for it
+	Label string // what people call it: "3", or "1.0" for a tile
+	Token string // its entry in the vendor's variable
+}
+
+// Key names the GPU in a way that means the same to every process.
+func (g GPU) Key() string {
+	return cmp.Or(g.PCI, g.UUID, string(g.Vendor)) + "/" + strconv.Itoa(g.Part)
+}
+
+// Finish checks the node, puts its cores in tree order and numbers its sockets
+// and L3 groups densely. At each level the lowest CPU number comes first, as
+// in hwloc's logical order.
+func (n *Node) Finish() error {
+	if err := n.checkCores(); err != nil {
+		return err
+	}
+	if len(n.GPUs) > GPULimit.Max {
+		return GPULimit.Refuse(Count(len(n.GPUs), "GPU"))
+	}
+	slices.SortFunc(n.Cores, func(a, b Core) int { return a.CPUs[0] - b.CPUs[0] })
+	cores, l3 := make([]Core, 0, len(n.Cores)), 0
+	for socket, inSocket := range GroupBy(n.Cores, func(c Core) int { return c.Socket }) {
+		for _, inNUMA := range GroupBy(inSocket, func(c Core) int { return c.NUMA }) {
+			for _, inL3 := range GroupBy(inNUMA, func(c Core) int { return c.L3 }) {
+				for _, core := range inL3 {
+					core.Socket, core.L3 = socket, l3
+					cores = append(cores, core)
+				}
+				l3++
+			}
+		}
+	}
+	n.Cores = cores
+	n.coreOf = slices.Repeat([]int{-1}, n.cpus[len(n.cpus)-1]+1)
+	for i, core := range n.Cores {
+		for _, cpu := range core.CPUs {
+			n.coreOf[cpu] = i
+		}
+	}
+	return n.indexNUMA()
+}
+
+func (n *Node) checkCores() error {
+	var cpus []int
+	for _, core := range n.Cores {
+		if len(core.CPUs) == 0 {
+			return errors.New("a core has no CPUs")
+		}
+		cpus = append(cpus, core.CPUs...)
+	}
+	if len(cpus) == 0 {
+		return errors.New("it lists no CPUs")
+	}
+	slices.Sort(cpus)
+	for i, cpu := range cpus[1:] {
+		if cpu == cpus[i] {
+			return fmt.Errorf("CPU %d is in two cores", cpu)
+		}
+	}
+	n.cpus = cpus
+	return nil
+}
+
+func (n *Node) indexNUMA() error {
+	if len(n.NUMA) > NUMALimit.Max {
+		return NUMALimit.Refuse(Count(len(n.NUMA), "NUMA node"))
+	}
+	n.numaAt, n.socket = map[int]int{}, map[int]int{}
+	for i, numa := range n.NUMA {
+		if _, seen := n.numaAt[numa.ID]; seen {
+			return fmt.Errorf("NUMA node %d is listed twice", numa.ID)
+		}
+		if len(numa.Distances) != 0 && len(numa.Distances) != len(n.NUMA) {
+			return fmt.Errorf("NUMA node %d has %d distances for %d nodes", numa.ID, len(numa.Distances), len(n.NUMA))
+		}
+		n.numaAt[numa.ID] = i
+	}
+	for _, core := range slices.Backward(n.Cores) {
+		if _, known := n.numaAt[core.NUMA]; !known && core.NUMA != NoNUMA {
+			return fmt.Errorf("CPU %d is on NUMA node %d, which is not listed", core.CPUs[0], core.NUMA)
+		}
+		n.socket[core.NUMA] = core.Socket
+	}
+	return nil
+}
+
+// CPUs returns every CPU of the node.
+func (n *Node) CPUs() Set { return n.cpus }
+
+// CoresOf returns the positions in Cores of the cores that hold any of cpus.
+func (n *Node) CoresOf(cpus Set) Set {
+	cores := make([]int, 0, len(cpus))
+	for _, cpu := range cpus {
+		if cpu < len(n.coreOf) && n.coreOf[cpu] >= 0 {
+			cores = append(cores, n.coreOf[cpu])
+		}
+	}
+	return NewSet(cores...)
+}
+
+// CPUsOf returns every CPU of the cores at the given positions.
+func (n *Node) CPUsOf(cores []int) Set {
+	var cpus []int
+	for _, core := range cores {
+		cpus = append(cpus, n.Cores[core].CPUs...)
+	}
+	return NewSet(cpus...)
+}
+
+// NUMAOf returns the NUMA nodes that hold any of cpus.
+func (n *Node) NUMAOf(cpus Set) Set {
+	var ids []int
+	for _, core := range n.CoresOf(cpus) {
+		if id := n.Cores[core].NUMA; id != NoNUMA {
+			ids = append(ids, id)
+		}
+	}
+	return NewSet(ids...)
+}
+
+// distance is the firmware's figure from the nearest of the NUMA nodes in from
+// to another; without one, a guess from the sockets. From nowhere it is 0.
+func (n *Node) distance(from Set, to int) int {
+	if len(from) == 0 || from.Has(to) {
+		return 0
+	}
+	const sameSocket, otherSocket = 15, 30
+	nearest := -1
+	j, knownTo := n.numaAt[to]
+	for _, id := range from {
+		i, knownFrom := n.numaAt[id]
+		socket, hasCores := n.socket[id]
+		d := otherSocket
+		switch {
+		case knownFrom && knownTo && len(n.NUMA[i].Distances) > 0:
+			d = n.NUMA[i].Distances[j]
+		case knownFrom && knownTo && len(n.NUMA[j].Distances) > 0:
+			d = n.NUMA[j].Distances[i]
+		case hasCores && socket == n.socket[to]:
+			d = sameSocket
+		}
+		if nearest < 0 || d < nearest {
+			nearest = d
+		}
+	}
+	return max(nearest, 1)
+}
+
+// far reports whether a core is outside the own NUMA nodes of all of gpus.
+// Nothing is far from no GPU, or from one whose place is unknown.
+func (c Core) far(gpus []GPU) bool {
+	return len(gpus) > 0 && !slices.ContainsFunc(gpus, func(g GPU) bool {
+		return len(g.NUMA) == 0 || g.NUMA.Has(c.NUMA)
+	})
+}
