@@ -1,0 +1,91 @@
+// Package node reads a machine: this one, a copy of its sysfs, hwloc's XML, a
+// saved file or a preset.
+package node
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"rankbind/bind"
+)
+
+// maxFileSize limits a topology file.
+const maxFileSize = 64 << 20
+
+var errTooLarge = fmt.Errorf("the file is %w of 64 MiB", bind.ErrLimit)
+
+// Load reads the node that --topology names; with no name, this one.
+func Load(source string) (*bind.Node, error) {
+	node, err := load(source)
+	if err == nil {
+		err = node.Finish()
+	}
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
+		err = pathErr.Err
+	}
+	switch {
+	case err == nil:
+		return node, nil
+	case source == "":
+		return nil, fmt.Errorf("cannot read this node: %w; name one with --topology", err)
+	}
+	return nil, fmt.Errorf("--topology %s: %w", source, err)
+}
+
+func load(source string) (*bind.Node, error) {
+	if source == "" {
+		return readLive()
+	}
+	if node := preset(source); node != nil {
+		return node, nil
+	}
+	file, err := os.Open(source)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("no such file or preset; the presets are %s", strings.Join(Presets(), ", "))
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return readTree(source, filepath.Base(source), nil)
+	case info.Size() > maxFileSize:
+		return nil, errTooLarge
+	}
+	var text bytes.Buffer
+	text.Grow(int(info.Size()) + bytes.MinRead)
+	if _, err := text.ReadFrom(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1)); err != nil {
+		return nil, err
+	}
+	if text.Len() > maxFileSize {
+		return nil, errTooLarge
+	}
+	return parse(text.Bytes(), filepath.Base(source))
+}
+
+func parse(text []byte, name string) (*bind.Node, error) {
+	switch start := bytes.TrimSpace(text); {
+	case bytes.HasPrefix(start, []byte("<")):
+		return parseXML(text, name)
+	case bytes.HasPrefix(start, []byte("{")):
+		return parseSaved(text)
+	case len(start) == 0:
+		return nil, errors.New("the file is empty; " + howToSave)
+	}
+	return nil, errors.New("not hwloc XML or a saved topology; " + howToSave + ", or unpack an archive and name its directory")
+}
+
+const howToSave = "make one with 'lstopo --of xml > node.xml' or 'rankbind topo --format json > node.json'"

@@ -1,0 +1,102 @@
+package node
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"rankbind/bind"
+	"rankbind/detect/files"
+)
+
+const nvidiaDriver = "proc/driver/nvidia/"
+
+// nvidia finds NVIDIA's GPUs, in PCI order. The minor number of a device file
+// is only the order of probing, so it serves for the access check alone.
+func (t *tree) nvidia() []bind.GPU {
+	addresses := t.addresses(nvidiaDriver + "gpus")
+	if len(addresses) == 0 {
+		// Containers may hide the driver's directory, and all of the PCI bus.
+		if addresses = t.addresses("sys/bus/pci/drivers/nvidia"); len(addresses) == 0 && !t.root.Exists("dev/nvidiactl") {
+			return nil
+		}
+	}
+	var known, unknown []bind.GPU
+	var minors []int
+	for _, address := range addresses {
+		gpu := bind.GPU{Vendor: bind.NVIDIA, PCI: address, NUMA: t.locate(address)}
+		path := nvidiaDriver + "gpus/" + address + "/information"
+		text, err := t.root.Value(path)
+		info := files.Fields(text, ":")
+		gpu.Model = info["Model"]
+		if uuid := info["GPU UUID"]; !strings.Contains(uuid, "?") {
+			gpu.UUID = uuid
+		}
+		minor, minorErr := bind.GPULimit.ID(info["Device Minor"])
+		switch {
+		case info["GPU Excluded"] == "Yes":
+			gpu.Unusable = "the driver excludes it"
+		case minorErr != nil:
+			if err == nil {
+				err = errors.New("no Device Minor")
+			}
+			t.note(path, err, "device files are matched to GPUs by count")
+			unknown = append(unknown, gpu)
+			continue
+		default:
+			gpu.Unusable = t.whyNVIDIAUnusable(minor)
+			gpu.MIG = gpu.Unusable == "" && len(t.root.Numbered(nvidiaDriver+"capabilities/gpu"+strconv.Itoa(minor)+"/mig", "gi")) > 0
+		}
+		if minorErr == nil {
+			minors = append(minors, minor)
+		}
+		known = append(known, gpu)
+	}
+	if len(unknown) > 0 || len(known) == 0 {
+		return t.matchByCount(known, unknown, minors)
+	}
+	sortByAddress(known)
+	return known
+}
+
+func (t *tree) addresses(dir string) []string {
+	return slices.DeleteFunc(t.root.Names(dir), func(name string) bool { return !isAddress(name) })
+}
+
+func (t *tree) whyNVIDIAUnusable(minor int) string {
+	why := t.whyUnusable("nvidia" + strconv.Itoa(minor))
+	if why != "" && !t.root.Exists("dev/nvidiactl") {
+		why += ", and so is /dev/nvidiactl; run nvidia-modprobe, or give the container GPUs"
+	}
+	return why
+}
+
+// matchByCount settles the GPUs whose minors are unknown, from the device files
+// that no other GPU accounts for. If only some can be opened there is no telling
+// which: the usable GPUs can then be counted and numbered, but not placed.
+func (t *tree) matchByCount(known, unknown []bind.GPU, taken []int) []bind.GPU {
+	usable := 0
+	for _, minor := range bind.Set(t.root.Numbered("dev", "nvidia")).Minus(bind.NewSet(taken...)) {
+		if t.whyNVIDIAUnusable(minor) == "" {
+			usable++
+		}
+	}
+	if usable == len(unknown) || usable == 0 || !t.root.Exists("dev") {
+		for _, gpu := range unknown {
+			if usable == 0 {
+				gpu.Unusable = t.whyNVIDIAUnusable(len(known))
+			}
+			known = append(known, gpu)
+		}
+		sortByAddress(known)
+		return known
+	}
+	usable += len(slices.DeleteFunc(known, func(gpu bind.GPU) bool { return gpu.Unusable != "" }))
+	t.note(nvidiaDriver+"gpus", errors.New("it does not say which device file is which"), "the GPUs have no known place")
+	gpus := make([]bind.GPU, usable)
+	for i := range gpus {
+		gpus[i] = bind.GPU{Vendor: bind.NVIDIA, Part: i}
+	}
+	return gpus
+}

@@ -1,0 +1,175 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"rankbind/bind"
+	"rankbind/detect/files"
+	"rankbind/detect/proc"
+)
+
+// A tree reads a node from a directory that holds sys/, proc/ and dev/. Every
+// rank pays for each file, so a list is read once for all the CPUs that it names.
+// A file that cannot be read costs only its own fact, and leaves a note.
+type tree struct {
+	root    files.Dir
+	cpuDir  files.Dir
+	node    *bind.Node
+	online  bind.Set
+	numaOf  map[int]int
+	noted   map[string]bool
+	refused error // something was past a limit
+}
+
+func readLive() (*bind.Node, error) {
+	host, _ := os.Hostname()
+	return readTree("/", host, proc.Cpuset)
+}
+
+// readTree reads the tree at path. If that lists no CPUs, they come from fallback.
+func readTree(path, name string, fallback func() (bind.Set, error)) (*bind.Node, error) {
+	t := &tree{root: files.Cwd.Open(path), node: &bind.Node{Name: name}, noted: map[string]bool{}}
+	defer t.root.Close()
+	t.cpuDir = t.root.Open("sys/devices/system/cpu")
+	defer t.cpuDir.Close()
+	t.readOnline()
+	if len(t.online) == 0 && t.refused == nil {
+		if fallback == nil {
+			return nil, errors.New("no CPUs under sys/devices/system/cpu; name the directory that holds sys/, proc/ and dev/")
+		}
+		t.online, t.refused = fallback()
+	}
+	if t.refused != nil {
+		return nil, t.refused
+	}
+	t.readNUMA()
+	t.readCores()
+	t.markEfficiencyCores()
+	t.node.GPUs = slices.Concat(t.nvidia(), t.amd(), t.intel())
+	return t.node, t.refused
+}
+
+// note records, once for each consequence, that a file could not be used.
+func (t *tree) note(path string, err error, consequence string) {
+	if errors.Is(err, bind.ErrLimit) {
+		t.refused = fmt.Errorf("%s: %w", path, err)
+	} else if !t.noted[consequence] {
+		t.noted[consequence] = true
+		t.node.Notes = append(t.node.Notes, fmt.Sprintf("Cannot read %s (%v), so %s.", path, err, consequence))
+	}
+}
+
+func readList(dir files.Dir, path string, limit bind.Limit) (bind.Set, error) {
+	text, err := dir.Value(path)
+	if err != nil {
+		return nil, err
+	}
+	return limit.Set(text)
+}
+
+// readCPUs reads a list of CPUs, or else the mask that older kernels give.
+func readCPUs(dir files.Dir, listPath, maskPath string) (bind.Set, error) {
+	cpus, err := readList(dir, listPath, bind.CPULimit)
+	if err != nil && !errors.Is(err, bind.ErrLimit) {
+		if text, maskErr := dir.Value(maskPath); maskErr == nil {
+			return bind.CPULimit.Mask(text)
+		}
+	}
+	return cpus, err
+}
+
+func cpuPath(cpu int, file string) string { return "cpu" + strconv.Itoa(cpu) + "/" + file }
+
+func (t *tree) readOnline() {
+	var err error
+	if t.online, err = readList(t.cpuDir, "online", bind.CPULimit); err == nil {
+		return
+	}
+	t.note("cpu/online", err, "every CPU that is not marked offline counts")
+	for _, cpu := range t.cpuDir.Numbered(".", "cpu") {
+		if cpu >= bind.CPULimit.Max {
+			t.refused = bind.CPULimit.Refuse("cpu" + strconv.Itoa(cpu))
+		} else if state, _ := t.cpuDir.Value(cpuPath(cpu, "online")); state != "0" {
+			t.online = append(t.online, cpu)
+		}
+	}
+}
+
+// readCores finds cores from sibling lists; core ids repeat within a socket.
+func (t *tree) readCores() {
+	threads := t.readThreads()
+	socket := t.readSharing("topology/core_siblings_list", "topology/core_siblings", "sockets are not told apart")
+	l3 := t.readSharing("cache/index3/shared_cpu_list", "cache/index3/shared_cpu_map", "L3 groups are not told apart")
+	t.node.Cores = make([]bind.Core, len(threads))
+	for i, cpus := range threads {
+		numa, known := t.numaOf[cpus[0]]
+		if !known {
+			numa = bind.NoNUMA
+		}
+		t.node.Cores[i] = bind.Core{CPUs: cpus, NUMA: numa, Socket: socket(cpus[0]), L3: l3(cpus[0])}
+	}
+}
+
+// readThreads returns each core's CPUs.
+func (t *tree) readThreads() []bind.Set {
+	coreOf := map[int]int{}
+	var cores []bind.Set
+	smt := true
+	for i, cpu := range t.online {
+		if _, seen := coreOf[cpu]; seen {
+			continue
+		}
+		siblings := t.online[i : i+1]
+		if smt {
+			path := cpuPath(cpu, "topology/thread_siblings")
+			if listed, err := readCPUs(t.cpuDir, path+"_list", path); err != nil {
+				t.note(path+"_list", err, "such a CPU counts as a core of its own")
+			} else {
+				siblings = listed.Intersect(t.online).Union(siblings)
+			}
+		}
+		if i == 0 && len(siblings) == 1 && len(t.online) > 2 {
+			active, _ := t.cpuDir.Value("smt/active")
+			smt = active != "0"
+		}
+		// A sibling that is known already had no list of its own: join it.
+		core, joined := coreOf[siblings[0]]
+		if !joined {
+			core, cores = len(cores), append(cores, nil)
+		}
+		for _, sibling := range siblings {
+			if _, seen := coreOf[sibling]; !seen {
+				coreOf[sibling], cores[core] = core, append(cores[core], sibling)
+			}
+		}
+		slices.Sort(cores[core])
+	}
+	return cores
+}
+
+// readSharing returns a function that names the group a CPU shares something
+// with, such as a socket. It reads one file a group, and gives up on a kind of
+// file that three CPUs in a row lack.
+func (t *tree) readSharing(listFile, maskFile, consequence string) func(cpu int) int {
+	group, misses := map[int]int{}, 0
+	for _, cpu := range t.online {
+		if _, seen := group[cpu]; seen || misses == 3 {
+			continue
+		}
+		cpus, err := readCPUs(t.cpuDir, cpuPath(cpu, listFile), cpuPath(cpu, maskFile))
+		if err != nil {
+			misses++
+			t.note(cpuPath(cpu, listFile), err, consequence)
+			continue
+		}
+		misses = 0
+		for _, member := range cpus {
+			group[member] = cpu + 1
+		}
+	}
+	return func(cpu int) int { return group[cpu] }
+}

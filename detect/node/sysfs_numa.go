@@ -1,0 +1,87 @@
+package node
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"rankbind/bind"
+	"rankbind/detect/files"
+)
+
+// readNUMA finds the NUMA nodes. Those without CPUs are listed but not read:
+// a GH200 has 32, and the other nodes' rows give the distances to them.
+func (t *tree) readNUMA() {
+	dir := t.root.Open("sys/devices/system/node")
+	defer dir.Close()
+	ids := bind.Set(dir.Numbered(".", "node"))
+	t.numaOf = make(map[int]int, len(t.online))
+	switch {
+	case len(ids) == 0:
+		t.note("sys/devices/system/node", errors.New("no NUMA nodes there"), "the machine counts as one NUMA node")
+		ids = bind.Set{0}
+	case ids[len(ids)-1] >= bind.NUMALimit.Max:
+		t.refused = bind.NUMALimit.Refuse("node" + strconv.Itoa(ids[len(ids)-1]))
+		return
+	}
+	if len(ids) == 1 && ids[0] == 0 {
+		t.node.NUMA = []bind.NUMANode{{ID: 0}}
+		for _, cpu := range t.online {
+			t.numaOf[cpu] = 0
+		}
+		return
+	}
+	for _, id := range ids {
+		numa := bind.NUMANode{ID: id}
+		path := "node" + strconv.Itoa(id) + "/"
+		if len(t.numaOf) < len(t.online) && t.readNUMACPUs(dir, path, id) && len(ids) > 1 {
+			var err error
+			if numa.Distances, err = readDistances(dir, path+"distance", len(ids)); err != nil {
+				t.note(path+"distance", err, "distances are guessed from the sockets")
+			}
+		}
+		t.node.NUMA = append(t.node.NUMA, numa)
+	}
+	if len(t.numaOf) < len(t.online) {
+		t.note("node*/cpulist", errors.New("some CPUs are in none"), "those CPUs count as a NUMA node of their own")
+	}
+}
+
+// readNUMACPUs reports whether the node has CPUs.
+func (t *tree) readNUMACPUs(dir files.Dir, path string, id int) bool {
+	cpus, err := readCPUs(dir, path+"cpulist", path+"cpumap")
+	if errors.Is(err, bind.ErrLimit) {
+		t.note(path+"cpulist", err, "")
+	}
+	cpus = cpus.Intersect(t.online)
+	for _, cpu := range cpus {
+		if _, seen := t.numaOf[cpu]; !seen {
+			t.numaOf[cpu] = id
+		}
+	}
+	return len(cpus) > 0
+}
+
+func readDistances(dir files.Dir, path string, nodes int) ([]int, error) {
+	text, err := dir.Value(path)
+	if err != nil {
+		return nil, err
+	}
+	row, err := parseNumbers(text)
+	if err != nil || len(row) != nodes {
+		return nil, errors.New("not one number for each node")
+	}
+	return row, nil
+}
+
+func parseNumbers(text string) ([]int, error) {
+	var numbers []int
+	for field := range strings.FieldsSeq(text) {
+		n, err := strconv.ParseUint(field, 10, 31)
+		if err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, int(n))
+	}
+	return numbers, nil
+}
