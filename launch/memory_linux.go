@@ -1,0 +1,64 @@
+package launch
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"rankbind/bind"
+)
+
+// A nodeMask has a bit for each NUMA node.
+type nodeMask [1024 / bits.UintSize]uint
+
+// maxNode is the size that the kernel wants for a nodeMask: bits, plus one.
+// unix.SetMemPolicyDynamic passes bytes, which drops the higher nodes.
+const maxNode = 1024 + 1
+
+func (m *nodeMask) has(id int) bool { return m[id/bits.UintSize]>>(id%bits.UintSize)&1 == 1 }
+
+// SetMemory gives the calling thread the --membind policy over a rank's NUMA
+// nodes. With none, it only lifts an inherited policy that was made for other cores.
+func SetMemory(policy string, node *bind.Node, numa bind.Set) error {
+	switch policy {
+	case "local":
+		return setPolicy(unix.MPOL_BIND, numa)
+	case "interleave":
+		return setPolicy(unix.MPOL_INTERLEAVE, numa)
+	case "preferred":
+		// Kernels before 5.15 can prefer only one node, and take the first.
+		if len(numa) > 1 && setPolicy(unix.MPOL_PREFERRED_MANY, numa) == nil {
+			return nil
+		}
+		return setPolicy(unix.MPOL_PREFERRED, numa)
+	}
+	if len(node.NUMA) > 1 && inheritedPolicyExcludes(node, numa) {
+		return setPolicy(unix.MPOL_DEFAULT, nil)
+	}
+	return nil
+}
+
+// inheritedPolicyExcludes lets be a policy over nodes without cores, such as
+// HBM: that one was chosen for the memory, and follows no binding.
+func inheritedPolicyExcludes(node *bind.Node, numa bind.Set) bool {
+	var mask nodeMask
+	if _, _, errno := unix.Syscall6(unix.SYS_GET_MEMPOLICY, 0, uintptr(unsafe.Pointer(&mask)), maxNode, 0, 0, 0); errno != 0 {
+		return false
+	}
+	hasCores := slices.ContainsFunc(node.Cores, func(c bind.Core) bool { return c.NUMA != bind.NoNUMA && mask.has(c.NUMA) })
+	return hasCores && slices.ContainsFunc(numa, func(id int) bool { return !mask.has(id) })
+}
+
+func setPolicy(mode int, numa bind.Set) error {
+	var mask nodeMask
+	for _, id := range numa {
+		mask[id/bits.UintSize] |= 1 << (id % bits.UintSize)
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_SET_MEMPOLICY, uintptr(mode), uintptr(unsafe.Pointer(&mask)), maxNode); errno != 0 {
+		return fmt.Errorf("set_mempolicy over %s: %w", bind.Named("NUMA node", numa), errno)
+	}
+	return nil
+}
