@@ -3,8 +3,11 @@ package bind
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A Limit caps how many of something a node or a job can have.
@@ -51,11 +54,12 @@ func (l Limit) parse(text string, highest int) (int, error) {
 // "0-7, 16 18,32-63:8,". The order and any repeats are kept.
 func (l Limit) List(text string) ([]int, error) {
 	var ids []int
-	for _, item := range listItems(text) {
+	for item := range listItems(text) {
 		first, last, stride, err := l.parseRange(item)
 		if err != nil {
 			return nil, err
 		}
+		ids = slices.Grow(ids, max(4, (last-first)/stride+1))
 		for id := first; id <= last; id += stride {
 			ids = append(ids, id)
 		}
@@ -69,24 +73,19 @@ func (l Limit) List(text string) ([]int, error) {
 // Set is List for when order does not matter.
 func (l Limit) Set(text string) (Set, error) {
 	ids, err := l.List(text)
-	return NewSet(ids...), err
+	return intoSet(ids), err
 }
 
 // listItems splits at commas and spaces, except the spaces inside "0 - 7".
-func listItems(text string) []string {
-	var items []string
+func listItems(text string) iter.Seq[string] {
 	text = strings.ReplaceAll(text, "–", "-") // as pasted from a typeset page
-	for part := range strings.SplitSeq(text, ",") {
-		for i, word := range strings.Fields(part) {
-			last := len(items) - 1
-			if i > 0 && len(items[last]) < 40 && strings.ContainsAny(word[:1]+items[last][len(items[last])-1:], "-:") {
-				items[last] += word
-			} else {
-				items = append(items, word)
-			}
+	if strings.Contains(text, " ") {
+		text = strings.Join(strings.Fields(text), " ")
+		for _, sign := range []string{"-", ":"} {
+			text = strings.ReplaceAll(strings.ReplaceAll(text, " "+sign, sign), sign+" ", sign)
 		}
 	}
-	return items
+	return strings.FieldsFuncSeq(text, func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
 }
 
 func (l Limit) parseRange(item string) (first, last, stride int, err error) {
@@ -154,7 +153,7 @@ func (l Limit) Mask(text string) (Set, error) {
 			return nil, fmt.Errorf("%.40q is not a hexadecimal mask", text)
 		}
 		for i := range len(word) {
-			digit := strings.IndexByte("0123456789abcdef", word[len(word)-1-i])
+			digit := strings.IndexByte(hexDigits, word[len(word)-1-i])
 			if digit < 0 {
 				return nil, fmt.Errorf("%.40q is not a hexadecimal mask", text)
 			}

@@ -113,7 +113,7 @@ func (n *Node) Finish() error {
 }
 
 func (n *Node) checkCores() error {
-	var cpus []int
+	cpus := make([]int, 0, sum(n.Cores, func(c Core) int { return len(c.CPUs) }))
 	for _, core := range n.Cores {
 		if len(core.CPUs) == 0 {
 			return errors.New("a core has no CPUs")
@@ -167,7 +167,7 @@ func (n *Node) CoresOf(cpus Set) Set {
 			cores = append(cores, n.coreOf[cpu])
 		}
 	}
-	return NewSet(cores...)
+	return intoSet(cores)
 }
 
 // CPUsOf returns every CPU of the cores at the given positions.
@@ -176,7 +176,7 @@ func (n *Node) CPUsOf(cores []int) Set {
 	for _, core := range cores {
 		cpus = append(cpus, n.Cores[core].CPUs...)
 	}
-	return NewSet(cpus...)
+	return intoSet(cpus)
 }
 
 // NUMAOf returns the NUMA nodes that hold any of cpus.
@@ -187,7 +187,7 @@ func (n *Node) NUMAOf(cpus Set) Set {
 			ids = append(ids, id)
 		}
 	}
-	return NewSet(ids...)
+	return intoSet(ids)
 }
 
 // distance is the firmware's figure from the nearest of the NUMA nodes in from

@@ -184,7 +184,7 @@ func (p *pool) cpusOf(units []int) Set {
 	for _, u := range units {
 		cpus = append(cpus, p.units[u].cpus...)
 	}
-	return NewSet(cpus...)
+	return intoSet(cpus)
 }
 
 // paths lists the zones that a home draws on, in three rings: its own, the

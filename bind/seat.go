@@ -139,7 +139,7 @@ func (p *pool) dealAll(gpus []int, n int) [][]int {
 	}
 	// The group whose ranks have most GPUs gets the next rank; room breaks ties.
 	counts := apportion(n, groups, size, func(group []int, r int) float64 {
-		room := len(filter(p.unitsOf(p.gpuHome[group[0]]), func(u int) bool { return p.units[u].eligible }))
+		room := count(p.unitsOf(p.gpuHome[group[0]]), func(u int) bool { return p.units[u].eligible })
 		return float64(len(group))/float64(r-1) + 1e-12*float64(room)/float64(r)
 	})
 	for i, group := range groups {
@@ -167,7 +167,7 @@ func (p *pool) dealExactly(gpus []int, n, each int) [][]int {
 		bundles = append(bundles, gpus[at:at+1])
 		ranks[p.gpuHome[gpus[at]]]++
 	}
-	for free := p.byNUMA(gpus); len(bundles) < n; {
+	for free := p.byNUMA(slices.Clone(gpus)); len(bundles) < n; {
 		var bundle []int
 		for len(bundle) < each {
 			need := each - len(bundle)

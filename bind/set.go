@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"math/big"
 	"slices"
 	"strconv"
 )
@@ -11,10 +10,12 @@ import (
 type Set []int
 
 // NewSet returns the set of ids, which may come in any order.
-func NewSet(ids ...int) Set {
-	set := slices.Clone(ids)
-	slices.Sort(set)
-	return slices.Compact(set)
+func NewSet(ids ...int) Set { return intoSet(slices.Clone(ids)) }
+
+// intoSet is NewSet for a slice that the caller is done with.
+func intoSet(ids []int) Set {
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 // Sequence returns 0 to n-1.
@@ -33,12 +34,15 @@ func (s Set) Has(id int) bool {
 }
 
 // Union returns the members of either set.
-func (s Set) Union(t Set) Set { return NewSet(slices.Concat(s, t)...) }
+func (s Set) Union(t Set) Set { return intoSet(slices.Concat(s, t)) }
 
 // Intersect returns the members of both sets.
 func (s Set) Intersect(t Set) Set {
 	if len(t) < len(s) {
 		s, t = t, s
+	}
+	if s.Within(t) {
+		return s
 	}
 	return filter(s, t.Has)
 }
@@ -49,7 +53,7 @@ func (s Set) Minus(t Set) Set {
 }
 
 // Within reports whether every member of s is in t.
-func (s Set) Within(t Set) bool { return len(s.Minus(t)) == 0 }
+func (s Set) Within(t Set) bool { return count(s, t.Has) == len(s) }
 
 // String gives the kernel's list form, such as "0-7,32-39".
 func (s Set) String() string {
@@ -70,13 +74,21 @@ func (s Set) String() string {
 	return string(text)
 }
 
+const hexDigits = "0123456789abcdef"
+
 // Mask gives the set as one hexadecimal number, such as "0xff00".
 func (s Set) Mask() string {
-	var bits big.Int
-	for _, id := range slices.Backward(s) {
-		bits.SetBit(&bits, id, 1)
+	if len(s) == 0 {
+		return "0x0"
 	}
-	return "0x" + bits.Text(16)
+	digits := make([]byte, s[len(s)-1]/4+1)
+	for _, id := range s {
+		digits[len(digits)-1-id/4] |= 1 << (id % 4)
+	}
+	for i, digit := range digits {
+		digits[i] = hexDigits[digit]
+	}
+	return "0x" + string(digits)
 }
 
 // filter returns a new slice of the items that keep accepts.
@@ -91,18 +103,32 @@ func filter[S ~[]T, T any](items S, keep func(T) bool) S {
 }
 
 // GroupBy gathers the items that have equal keys. Groups and their members
-// keep the order in which they first appear.
+// keep the order in which they first appear. A group may share memory with items.
 func GroupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	// Items mostly come in runs, and a group of one run needs no copy.
 	var groups [][]T
 	index := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		i, seen := index[k]
-		if !seen {
-			i, index[k] = len(groups), len(groups)
-			groups = append(groups, nil)
+	for start, end := 0, 0; start < len(items); start = end {
+		k := key(items[start])
+		for end++; end < len(items) && key(items[end]) == k; {
+			end++
 		}
-		groups[i] = append(groups[i], item)
+		if i, seen := index[k]; seen {
+			groups[i] = append(groups[i], items[start:end]...)
+		} else {
+			index[k], groups = len(groups), append(groups, items[start:end:end])
+		}
 	}
 	return groups
+}
+
+// count returns how many of the items keep accepts.
+func count[T any](items []T, keep func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if keep(item) {
+			n++
+		}
+	}
+	return n
 }

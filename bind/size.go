@@ -103,7 +103,7 @@ func (p *pool) bounds(homes []*home) (least, most int) {
 		return share, share
 	}
 	// Large shares shrink if that is what it takes to bring all up to the least.
-	budget := len(filter(p.units, func(u unit) bool { return u.eligible })) - spare
+	budget := count(p.units, func(u unit) bool { return u.eligible }) - spare
 	most = least + sort.Search(len(p.units), func(extra int) bool {
 		return sum(homes, func(h *home) int { return len(h.seats) * min(max(h.share, least), least+extra+1) }) > budget
 	})
@@ -121,7 +121,7 @@ func (p *pool) evenOut(homes []*home, n int) int {
 		}
 	}
 	counts := func(u unit) bool { return u.open && (near[u.zone] || len(p.req.GPUs) == 0) }
-	share := len(filter(p.units, counts)) / n
+	share := count(p.units, counts) / n
 	if smallest >= share/2 || p.req.OneNUMA || p.ranksOwnWholeSlices(homes, n) {
 		return 0
 	}

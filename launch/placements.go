@@ -16,7 +16,7 @@ var placementVariables = [...]string{"OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFF
 func StrayPlacements(env proc.Env, cpus bind.Set) []string {
 	return slices.DeleteFunc(slices.Clone(placementVariables[:]), func(name string) bool {
 		value := strings.ToLower(strings.TrimSpace(env[name]))
-		if name == "KMP_AFFINITY" {
+		if name == "KMP_AFFINITY" && value != "" {
 			if strings.Contains(value, "norespect") {
 				return false
 			}

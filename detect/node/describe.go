@@ -1,16 +1,15 @@
 package node
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jaypipes/ghw/pkg/cpu"
 	"github.com/jaypipes/ghw/pkg/memory"
 	"github.com/jaypipes/ghw/pkg/option"
-	"github.com/jaypipes/pcidb"
 
 	"rankbind/bind"
 	"rankbind/detect/files"
@@ -68,18 +67,35 @@ func Describe(node *bind.Node, source string) {
 	if info, err := memory.New(option.WithChroot(dir)); err == nil {
 		node.Memory = max(info.TotalUsableBytes, 0)
 	}
-	if !slices.ContainsFunc(node.GPUs, func(g bind.GPU) bool { return g.Model == "" }) {
-		return
-	}
-	db, err := pcidb.New(&pcidb.WithOption{EnableNetworkFetch: new(false)})
-	if err != nil {
-		return
-	}
+	ids := sync.OnceValue(readPCIIDs)
 	for i, gpu := range node.GPUs {
-		vendor, _ := files.Cwd.Int(dir + "/" + pciDevices + gpu.PCI + "/vendor")
-		device, _ := files.Cwd.Int(dir + "/" + pciDevices + gpu.PCI + "/device")
-		if product := db.Products[fmt.Sprintf("%04x%04x", vendor, device)]; product != nil && vendor != 0 {
-			node.GPUs[i].Model = cmp.Or(gpu.Model, product.Name)
+		if gpu.Model == "" {
+			vendor, _ := files.Cwd.Int(dir + "/" + pciDevices + gpu.PCI + "/vendor")
+			device, _ := files.Cwd.Int(dir + "/" + pciDevices + gpu.PCI + "/device")
+			node.GPUs[i].Model = productName(ids(), vendor, device)
 		}
 	}
+}
+
+func readPCIIDs() string {
+	for _, dir := range []string{"/usr/share/hwdata", "/usr/share/misc", "/usr/share"} {
+		if text, err := os.ReadFile(dir + "/pci.ids"); err == nil {
+			return string(text)
+		}
+	}
+	return ""
+}
+
+// productName looks in pci.ids, where a vendor's devices are indented under it.
+func productName(ids string, vendor, device int) string {
+	_, section, _ := strings.Cut(ids, fmt.Sprintf("\n%04x  ", vendor))
+	_, section, _ = strings.Cut(section, "\n")
+	for line := range strings.Lines(section) {
+		if name, found := strings.CutPrefix(line, fmt.Sprintf("\t%04x  ", device)); found {
+			return strings.TrimSpace(name)
+		} else if line[0] != '\t' && line[0] != '#' {
+			break
+		}
+	}
+	return ""
 }

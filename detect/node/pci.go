@@ -61,8 +61,8 @@ func (t *tree) locate(address string) bind.Set {
 		return nil
 	}
 	var ids []int
-	for _, cpu := range cpus {
-		if id, known := t.numaOf[cpu]; known {
+	for _, cpu := range cpus.Intersect(t.online) {
+		if id := t.numaOf[cpu]; id != unset {
 			ids = append(ids, id)
 		}
 	}

@@ -20,9 +20,28 @@ type tree struct {
 	cpuDir  files.Dir
 	node    *bind.Node
 	online  bind.Set
-	numaOf  map[int]int
+	numaOf  byCPU
 	noted   map[string]bool
 	refused error // something was past a limit
+}
+
+// A byCPU holds a number for each CPU, up to the last one online.
+type byCPU []int
+
+// unset is in a byCPU for a CPU of which nothing is known.
+const unset = bind.NoNUMA
+
+func newByCPU(online bind.Set) byCPU { return slices.Repeat([]int{unset}, online[len(online)-1]+1) }
+
+// fill gives a number to those of cpus that have none, and counts them.
+func (b byCPU) fill(cpus bind.Set, number int) (filled int) {
+	for _, cpu := range cpus {
+		if cpu < len(b) && b[cpu] == unset {
+			b[cpu] = number
+			filled++
+		}
+	}
+	return filled
 }
 
 func readLive() (*bind.Node, error) {
@@ -46,6 +65,7 @@ func readTree(path, name string, fallback func() (bind.Set, error)) (*bind.Node,
 	if t.refused != nil {
 		return nil, t.refused
 	}
+	t.numaOf = newByCPU(t.online)
 	t.readNUMA()
 	t.readCores()
 	t.markEfficiencyCores()
@@ -106,21 +126,15 @@ func (t *tree) readCores() {
 	l3 := t.readSharing("cache/index3/shared_cpu_list", "cache/index3/shared_cpu_map", "L3 groups are not told apart")
 	t.node.Cores = make([]bind.Core, len(threads))
 	for i, cpus := range threads {
-		numa, known := t.numaOf[cpus[0]]
-		if !known {
-			numa = bind.NoNUMA
-		}
-		t.node.Cores[i] = bind.Core{CPUs: cpus, NUMA: numa, Socket: socket(cpus[0]), L3: l3(cpus[0])}
+		t.node.Cores[i] = bind.Core{CPUs: cpus, NUMA: t.numaOf[cpus[0]], Socket: socket[cpus[0]], L3: l3[cpus[0]]}
 	}
 }
 
 // readThreads returns each core's CPUs.
-func (t *tree) readThreads() []bind.Set {
-	coreOf := map[int]int{}
-	var cores []bind.Set
-	smt := true
+func (t *tree) readThreads() [][]int {
+	coreOf, smt := newByCPU(t.online), true
 	for i, cpu := range t.online {
-		if _, seen := coreOf[cpu]; seen {
+		if coreOf[cpu] != unset {
 			continue
 		}
 		siblings := t.online[i : i+1]
@@ -128,48 +142,35 @@ func (t *tree) readThreads() []bind.Set {
 			path := cpuPath(cpu, "topology/thread_siblings")
 			if listed, err := readCPUs(t.cpuDir, path+"_list", path); err != nil {
 				t.note(path+"_list", err, "such a CPU counts as a core of its own")
-			} else {
-				siblings = listed.Intersect(t.online).Union(siblings)
+			} else if listed.Has(cpu) {
+				siblings = listed.Intersect(t.online)
 			}
 		}
 		if i == 0 && len(siblings) == 1 && len(t.online) > 2 {
 			active, _ := t.cpuDir.Value("smt/active")
 			smt = active != "0"
 		}
-		// A sibling that is known already had no list of its own: join it.
-		core, joined := coreOf[siblings[0]]
-		if !joined {
-			core, cores = len(cores), append(cores, nil)
-		}
-		for _, sibling := range siblings {
-			if _, seen := coreOf[sibling]; !seen {
-				coreOf[sibling], cores[core] = core, append(cores[core], sibling)
-			}
-		}
-		slices.Sort(cores[core])
+		coreOf.fill(siblings, siblings[0])
 	}
-	return cores
+	return bind.GroupBy(t.online, func(cpu int) int { return coreOf[cpu] })
 }
 
-// readSharing returns a function that names the group a CPU shares something
-// with, such as a socket. It reads one file a group, and gives up on a kind of
-// file that three CPUs in a row lack.
-func (t *tree) readSharing(listFile, maskFile, consequence string) func(cpu int) int {
-	group, misses := map[int]int{}, 0
+// readSharing names the group that each CPU shares something with, such as a
+// socket. It reads one file a group, and gives up on a kind of file that three
+// CPUs in a row lack.
+func (t *tree) readSharing(listFile, maskFile, consequence string) byCPU {
+	group, misses := newByCPU(t.online), 0
 	for _, cpu := range t.online {
-		if _, seen := group[cpu]; seen || misses == 3 {
+		if group[cpu] != unset || misses == 3 {
 			continue
 		}
-		cpus, err := readCPUs(t.cpuDir, cpuPath(cpu, listFile), cpuPath(cpu, maskFile))
-		if err != nil {
+		if cpus, err := readCPUs(t.cpuDir, cpuPath(cpu, listFile), cpuPath(cpu, maskFile)); err != nil {
 			misses++
 			t.note(cpuPath(cpu, listFile), err, consequence)
-			continue
-		}
-		misses = 0
-		for _, member := range cpus {
-			group[member] = cpu + 1
+		} else {
+			misses = 0
+			group.fill(cpus, cpu)
 		}
 	}
-	return func(cpu int) int { return group[cpu] }
+	return group
 }

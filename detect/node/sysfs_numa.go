@@ -15,7 +15,6 @@ func (t *tree) readNUMA() {
 	dir := t.root.Open("sys/devices/system/node")
 	defer dir.Close()
 	ids := bind.Set(dir.Numbered(".", "node"))
-	t.numaOf = make(map[int]int, len(t.online))
 	switch {
 	case len(ids) == 0:
 		t.note("sys/devices/system/node", errors.New("no NUMA nodes there"), "the machine counts as one NUMA node")
@@ -26,40 +25,30 @@ func (t *tree) readNUMA() {
 	}
 	if len(ids) == 1 && ids[0] == 0 {
 		t.node.NUMA = []bind.NUMANode{{ID: 0}}
-		for _, cpu := range t.online {
-			t.numaOf[cpu] = 0
-		}
+		t.numaOf.fill(t.online, 0)
 		return
 	}
+	left := len(t.online)
 	for _, id := range ids {
-		numa := bind.NUMANode{ID: id}
+		t.node.NUMA = append(t.node.NUMA, bind.NUMANode{ID: id})
+		if left == 0 {
+			continue
+		}
 		path := "node" + strconv.Itoa(id) + "/"
-		if len(t.numaOf) < len(t.online) && t.readNUMACPUs(dir, path, id) && len(ids) > 1 {
-			var err error
-			if numa.Distances, err = readDistances(dir, path+"distance", len(ids)); err != nil {
+		cpus, err := readCPUs(dir, path+"cpulist", path+"cpumap")
+		if errors.Is(err, bind.ErrLimit) {
+			t.note(path+"cpulist", err, "")
+		}
+		placed := t.numaOf.fill(cpus.Intersect(t.online), id)
+		if left -= placed; placed > 0 && len(ids) > 1 {
+			if t.node.NUMA[len(t.node.NUMA)-1].Distances, err = readDistances(dir, path+"distance", len(ids)); err != nil {
 				t.note(path+"distance", err, "distances are guessed from the sockets")
 			}
 		}
-		t.node.NUMA = append(t.node.NUMA, numa)
 	}
-	if len(t.numaOf) < len(t.online) {
+	if left > 0 {
 		t.note("node*/cpulist", errors.New("some CPUs are in none"), "those CPUs count as a NUMA node of their own")
 	}
-}
-
-// readNUMACPUs reports whether the node has CPUs.
-func (t *tree) readNUMACPUs(dir files.Dir, path string, id int) bool {
-	cpus, err := readCPUs(dir, path+"cpulist", path+"cpumap")
-	if errors.Is(err, bind.ErrLimit) {
-		t.note(path+"cpulist", err, "")
-	}
-	cpus = cpus.Intersect(t.online)
-	for _, cpu := range cpus {
-		if _, seen := t.numaOf[cpu]; !seen {
-			t.numaOf[cpu] = id
-		}
-	}
-	return len(cpus) > 0
 }
 
 func readDistances(dir files.Dir, path string, nodes int) ([]int, error) {

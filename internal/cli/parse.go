@@ -61,11 +61,18 @@ func (line *commandLine) readFlags(args []string) (rest []string, err error) {
 			return nil
 		},
 	}
+	// The library is slow to set a flag up, so it gets only those that may be here.
+	var all []urfave.Flag
 	for i := range options {
-		flag := &urfave.GenericFlag{Name: options[i].name, Value: recorder{line, &options[i]}}
-		app.Flags = append(app.Flags, flag)
-		if short := options[i].short; short != "" {
-			app.Flags = append(app.Flags, &urfave.GenericFlag{Name: short, Value: flag.Value})
+		o := &options[i]
+		for _, name := range []string{o.name, o.short} {
+			flag := &urfave.GenericFlag{Name: name, Value: recorder{line, o}}
+			if name != "" && slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "-"+name) }) {
+				app.Flags = append(app.Flags, flag)
+			}
+			if name == o.name {
+				all = append(all, flag)
+			}
 		}
 	}
 	if err = app.Run(append([]string{"rankbind"}, args...)); err == nil {
@@ -79,7 +86,7 @@ func (line *commandLine) readFlags(args []string) (rest []string, err error) {
 	if at := slices.Index(args, "-"+name); at >= 0 && len(name) > 1 && strings.Contains("cgn", name[:1]) && strings.Trim(name[1:], "0123456789") == "" {
 		return line.readFlags(slices.Concat(args[:at], []string{"-" + name[:1] + "=" + name[1:]}, args[at+1:]))
 	}
-	if guess := urfave.SuggestFlag(app.Flags, name, true); len(name) > 2 && len(guess) > 2 {
+	if guess := urfave.SuggestFlag(all, name, false); len(name) > 2 && len(guess) > 2 {
 		return nil, fmt.Errorf("unknown option --%.40s; did you mean %s?", name, guess)
 	}
 	return nil, fmt.Errorf("unknown option -%.40s; see 'rankbind --help'", name)
