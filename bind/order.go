@@ -54,7 +54,7 @@ func (p *pool) straighten(homes []*home, ranked []*seat) {
 		for _, alike := range GroupBy(h.seats, shapeOf) {
 			shares := make([][]int, len(alike))
 			for i, s := range alike {
-				shares[i] = s.got
+				shares[i] = intoSet(s.got)
 			}
 			slices.SortFunc(shares, func(a, b []int) int { return a[0] - b[0] })
 			for i, s := range alike {

@@ -179,6 +179,10 @@ func (p *pool) openUnits(h *home) []int {
 	return filter(p.unitsOf(h), func(u int) bool { return p.units[u].open })
 }
 
+func (p *pool) eligibleUnits(h *home) []int {
+	return filter(p.unitsOf(h), func(u int) bool { return p.units[u].eligible })
+}
+
 func (p *pool) cpusOf(units []int) Set {
 	var cpus []int
 	for _, u := range units {

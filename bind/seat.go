@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -45,22 +44,6 @@ func (p *pool) seat() []*seat {
 		seats[i] = &seat{gpus: p.inNodeOrder(bundle), home: p.home(zones)}
 	}
 	return seats
-}
-
-// compareGPUs orders GPUs as their cores are ordered.
-func (p *pool) compareGPUs(a, b int) int {
-	x, y := &p.req.GPUs[a], &p.req.GPUs[b]
-	return cmp.Or(slices.Compare(p.gpuHome[a].zones, p.gpuHome[b].zones),
-		slices.Compare(x.NUMA, y.NUMA), x.Index-y.Index, x.Part-y.Part)
-}
-
-func (p *pool) inNodeOrder(gpus []int) []int {
-	return slices.SortedStableFunc(slices.Values(gpus), p.compareGPUs)
-}
-
-// byNUMA gathers the GPUs that sit on the same NUMA nodes.
-func (p *pool) byNUMA(gpus []int) [][]int {
-	return GroupBy(gpus, func(gpu int) string { return p.req.GPUs[gpu].NUMA.String() })
 }
 
 // seatInZones seats ranks that have no GPU: each in one zone, or in whole
@@ -123,83 +106,6 @@ func bundleBySocket[T any](items []T, n int, all bool, weight, socket func(T) in
 		}
 	}
 	return runs
-}
-
-// dealAll deals every GPU out to fewer ranks, as evenly as NUMA nodes allow.
-func (p *pool) dealAll(gpus []int, n int) [][]int {
-	groups := p.byNUMA(gpus)
-	size := func(group []int) int { return len(group) }
-	var bundles [][]int
-	if n < len(groups) {
-		socket := func(group []int) int { return p.zones[p.gpuHome[group[0]].zones[0]].socket }
-		for _, run := range bundleBySocket(groups, n, true, size, socket) {
-			bundles = append(bundles, slices.Concat(run...))
-		}
-		return bundles
-	}
-	// The group whose ranks have most GPUs gets the next rank; room breaks ties.
-	counts := apportion(n, groups, size, func(group []int, r int) float64 {
-		room := count(p.unitsOf(p.gpuHome[group[0]]), func(u int) bool { return p.units[u].eligible })
-		return float64(len(group))/float64(r-1) + 1e-12*float64(room)/float64(r)
-	})
-	for i, group := range groups {
-		runs, _ := bundle(group, counts[i], one)
-		bundles = append(bundles, runs...)
-	}
-	return bundles
-}
-
-// dealExactly gives n ranks the same number of GPUs each. Whole rounds cover
-// every GPU. The remaining ranks take the least claimed GPUs, from one NUMA
-// node if they can, where their shares will be largest; then in visible order.
-func (p *pool) dealExactly(gpus []int, n, each int) [][]int {
-	var bundles [][]int
-	ranks, population := map[*home]int{}, map[*home]int{}
-	for _, h := range p.gpuHome {
-		population[h]++
-	}
-	rounds := 0
-	if each == 1 {
-		rounds = n / len(gpus)
-	}
-	for i := range rounds * len(gpus) {
-		at := i / rounds
-		bundles = append(bundles, gpus[at:at+1])
-		ranks[p.gpuHome[gpus[at]]]++
-	}
-	for free := p.byNUMA(slices.Clone(gpus)); len(bundles) < n; {
-		var bundle []int
-		for len(bundle) < each {
-			need := each - len(bundle)
-			key := func(group []int) []int {
-				h, take := p.gpuHome[group[0]], min(need, len(group))
-				distance, slice := 0, 0
-				if len(bundle) > 0 {
-					distance = p.node.distance(p.req.GPUs[bundle[0]].NUMA, p.zones[h.zones[0]].numa)
-				}
-				if rounds == 0 && p.req.Cores == 0 && !p.req.Small {
-					slice = h.room / population[h]
-				}
-				return []int{p.gpuLoad[group[take-1]], -take, distance, -slice, -h.room << 16 / (ranks[h] + 1), group[0]}
-			}
-			var best int
-			var bestKey []int
-			for i, group := range free {
-				slices.SortFunc(group, func(a, b int) int { return cmp.Or(p.gpuLoad[a]-p.gpuLoad[b], a-b) })
-				if k := key(group); bestKey == nil || slices.Compare(k, bestKey) < 0 {
-					best, bestKey = i, k
-				}
-			}
-			take := min(need, len(free[best]))
-			ranks[p.gpuHome[free[best][0]]]++
-			bundle = append(bundle, free[best][:take]...)
-			if free[best] = free[best][take:]; len(free[best]) == 0 {
-				free = slices.Delete(free, best, best+1)
-			}
-		}
-		bundles = append(bundles, bundle)
-	}
-	return bundles
 }
 
 // gather lists the homes in use, narrowest first, each with its seats.

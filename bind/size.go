@@ -43,7 +43,7 @@ func (p *pool) closeUnusedSlices(homes []*home) {
 	keep := make([]bool, len(p.units))
 	all := p.inNodeOrder(Sequence(len(p.req.GPUs)))
 	for _, gpus := range GroupBy(all, func(gpu int) *home { return p.gpuHome[gpu] }) {
-		units := filter(p.unitsOf(p.gpuHome[gpus[0]]), func(u int) bool { return p.units[u].eligible })
+		units := p.eligibleUnits(p.gpuHome[gpus[0]])
 		parts := slices.Repeat([][]int{units}, len(gpus))
 		if len(units) >= len(gpus) && slices.ContainsFunc(gpus, func(gpu int) bool { return !used[gpu] }) {
 			parts = p.divide(units, len(gpus), len(units)/len(gpus))
