@@ -85,6 +85,7 @@ var ErrEmpty = errors.New("the file is empty")
 // Value returns a one-value file's text, trimmed.
 func (d Dir) Value(path string) (string, error) {
 	text, err := d.Read(path)
+	text, _, _ = strings.Cut(text, "\x00") // some kernels count the terminator
 	if text = strings.TrimSpace(text); err == nil && text == "" {
 		err = ErrEmpty
 	}

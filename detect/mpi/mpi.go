@@ -45,7 +45,7 @@ func Probe(env proc.Env, programs ...string) Verdict {
 			if target, err := filepath.EvalSymlinks(path); err == nil {
 				dir = filepath.Dir(target)
 			}
-			return output(filepath.Join(dir, name), args...)
+			return output(dir+"/"+name, args...)
 		}
 		switch version := output(path, "--version"); {
 		case strings.Contains(version, "Open MPI") || strings.Contains(version, "OpenRTE") || strings.Contains(version, "Spectrum"):

@@ -18,7 +18,7 @@ func (t *tree) nvidia() []bind.GPU {
 	addresses := t.addresses(nvidiaDriver + "gpus")
 	if len(addresses) == 0 {
 		// Containers may hide the driver's directory, and all of the PCI bus.
-		if addresses = t.addresses("sys/bus/pci/drivers/nvidia"); len(addresses) == 0 && !t.root.Exists("dev/nvidiactl") {
+		if addresses = t.boundToNVIDIA(); len(addresses) == 0 && !t.root.Exists("dev/nvidiactl") {
 			return nil
 		}
 	}
@@ -60,13 +60,25 @@ func (t *tree) nvidia() []bind.GPU {
 	return known
 }
 
+// boundToNVIDIA lists the PCI devices that the driver has. A copied tree may
+// have kept only the links from the devices' side.
+func (t *tree) boundToNVIDIA() []string {
+	const driver = "sys/bus/pci/drivers/nvidia"
+	if addresses := t.addresses(driver); len(addresses) > 0 || !t.root.Exists(driver) {
+		return addresses
+	}
+	return slices.DeleteFunc(t.addresses(pciDevices), func(address string) bool {
+		return !strings.HasSuffix(t.root.Link(pciDevices+address+"/driver"), "/nvidia")
+	})
+}
+
 func (t *tree) addresses(dir string) []string {
 	return slices.DeleteFunc(t.root.Names(dir), func(name string) bool { return !isAddress(name) })
 }
 
 func (t *tree) whyNVIDIAUnusable(minor int) string {
 	why := t.whyUnusable("nvidia" + strconv.Itoa(minor))
-	if why != "" && !t.root.Exists("dev/nvidiactl") {
+	if strings.HasSuffix(why, "missing") && !t.root.Exists("dev/nvidiactl") {
 		why += ", and so is /dev/nvidiactl; run nvidia-modprobe, or give the container GPUs"
 	}
 	return why
