@@ -21,23 +21,15 @@ type Bound struct {
 
 // Bound starts the record for this rank.
 func (j *Job) Bound() Bound {
-	b := Bound{Process: j.Self.ID}
-	if launch, known := j.Launch(); known {
-		b.Launch = launch.Process
-	}
+	launch, _ := j.Launch()
+	b := Bound{Process: j.Self.ID, Launch: launch.Process}
 	starter := proc.ID{}
 	if j.Starter != nil {
 		starter = j.Starter.ID
 	} else if j.Launcher == None {
 		starter = j.Self.ID
 	}
-	step := ""
-	if j.family != nil {
-		step = j.Env[j.family.id]
-	} else if j.Launcher == Slurm {
-		step = j.Env["SLURM_STEP_ID"]
-	}
-	b.Rank = strings.Join([]string{j.Launcher, starter.String(), strings.Join(strings.Fields(step), ""), strconv.Itoa(j.Rank), strconv.Itoa(j.Size)}, ":")
+	b.Rank = strings.Join([]string{j.Launcher, starter.String(), strings.Join(strings.Fields(j.id()), ""), strconv.Itoa(j.Rank), strconv.Itoa(j.Size)}, ":")
 	return b
 }
 

@@ -38,7 +38,8 @@ func (j *Job) findLauncher() {
 			j.adopt(present[i], &ancestor, env, true)
 			return
 		}
-		if blind {
+		// An orphan's new parent is no launcher, and would hold its claim for good.
+		if blind || ancestor.PID == 1 || ancestor.Name == "systemd" {
 			continue
 		}
 		fresh := slices.DeleteFunc(slices.Clone(present), func(l *launcher) bool { return l.sameIn(env, j.Env) })

@@ -4,6 +4,7 @@ package job
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,6 +23,7 @@ type Job struct {
 
 	Self proc.Process
 	Env  proc.Env
+	Mask bind.Set // of a process that was inspected
 
 	// Starter is the launcher's process on this node, if it was found.
 	Starter    *proc.Process
@@ -156,21 +158,40 @@ type Launch struct {
 	Job     string // which of the process's jobs
 }
 
-// Launch identifies the launch. It cannot if the launcher's process is hidden,
-// or may be something that outlives the job.
-func (j *Job) Launch() (Launch, bool) {
+// Why a launch cannot be identified.
+var (
+	ErrNoProcess = errors.New("this launcher has no process that ends with the job")
+	ErrUnseen    = errors.New("the launcher's process has ended or is hidden")
+)
+
+// Launch identifies the launch.
+func (j *Job) Launch() (Launch, error) {
 	size := "/" + strconv.Itoa(j.Size)
 	switch {
 	case j.Launcher == None || j.Launcher == Explicit && j.Size == 1:
-		return Launch{j.Self.ID, size}, j.Self.Start > 0
-	case j.Starter == nil:
-		return Launch{}, false
-	case j.Launcher == Slurm:
-		return Launch{j.Starter.ID, j.Env["SLURM_JOB_ID"] + "." + j.Env["SLURM_STEP_ID"] + size}, true
+		if j.Self.Start == 0 {
+			return Launch{}, ErrNoProcess
+		}
+		return Launch{j.Self.ID, size}, nil
+	case j.Launcher == Explicit || j.family != nil && j.family.ownMask:
+		return Launch{}, ErrNoProcess
+	case j.Starter == nil || !j.named && j.id() == "":
+		return Launch{}, ErrUnseen
+	case j.Starter.Name == "prte" || strings.HasPrefix(j.id(), "prte-"): // a persistent DVM
+		return Launch{}, ErrNoProcess
 	}
-	id := j.Env[j.family.id]
-	persistent := j.family.ownMask || j.Starter.Name == "prte" || strings.HasPrefix(id, "prte-")
-	return Launch{j.Starter.ID, id + size}, !persistent && (j.named || id != "")
+	return Launch{j.Starter.ID, j.id() + size}, nil
+}
+
+// id tells the jobs of one launcher apart, where it has a name for them.
+func (j *Job) id() string {
+	switch {
+	case j.family != nil:
+		return j.Env[j.family.id]
+	case j.Launcher == Slurm:
+		return j.Env["SLURM_JOB_ID"] + "." + j.Env["SLURM_STEP_ID"]
+	}
+	return ""
 }
 
 // IsLauncher reports whether a program starts ranks of its own.

@@ -22,6 +22,9 @@ func Inspect(pid int) (*Job, error) {
 		return nil, fmt.Errorf("cannot read the environment of pid %d (%w); name a process of your own", pid, err)
 	}
 	j, _ := Identify(process, env, NoOverride)
+	if j.Mask = j.mask(); len(j.Mask) == 0 {
+		return nil, fmt.Errorf("pid %d has just ended", pid)
+	}
 	return j, nil
 }
 
@@ -74,8 +77,8 @@ func (j *Job) sameRank(child *Job) bool {
 	return j.Bound().Rank == child.Bound().Rank
 }
 
-// Mask returns the CPUs that any of the process's threads may run on.
-func (j *Job) Mask() bind.Set {
+// mask returns the CPUs that any of the process's threads may run on.
+func (j *Job) mask() bind.Set {
 	var masks []bind.Set
 	for _, thread := range j.Self.Threads() {
 		if mask, err := proc.Affinity(thread.PID); err == nil {

@@ -65,15 +65,20 @@ func load(source string) (*bind.Node, error) {
 	case info.Size() > maxFileSize:
 		return nil, errTooLarge
 	}
-	var text bytes.Buffer
-	text.Grow(int(info.Size()) + bytes.MinRead)
-	if _, err := text.ReadFrom(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1)); err != nil {
+	// One buffer of the full size, since growing one would hold several at once.
+	// Its pages cost nothing until they are filled.
+	size := int64(maxFileSize)
+	if info.Mode().IsRegular() {
+		size = min(size, 2*info.Size())
+	}
+	text := make([]byte, size+1)
+	n, err := io.ReadFull(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), text)
+	if err == nil {
+		return nil, errTooLarge
+	} else if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, err
 	}
-	if text.Len() > maxFileSize {
-		return nil, errTooLarge
-	}
-	return parse(text.Bytes(), filepath.Base(source))
+	return parse(text[:n], filepath.Base(source))
 }
 
 func parse(text []byte, name string) (*bind.Node, error) {

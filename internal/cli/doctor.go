@@ -103,14 +103,14 @@ func standing(setup *resolve.Setup, gpu bind.GPU) string {
 
 func (s *session) claimsState(setup *resolve.Setup) string {
 	held, err := s.held(setup.Job)
-	_, identified := setup.Job.Launch()
+	_, unidentified := setup.Job.Launch()
 	switch {
 	case s.Claim == resolve.Off:
 		return "off"
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Sprintf("unavailable: %v; %s moves the directory", err, claims.DirVariable)
-	case !identified:
-		return "none are made, because this launcher has no process that ends with the job"
+	case unidentified != nil:
+		return "none are made, because " + unidentified.Error()
 	case len(held) == 0:
 		return "no other launch holds any"
 	}

@@ -56,9 +56,15 @@ func (s *Setup) Claim(idle *bind.Plan, say func(string)) (Outcome, error) {
 type gaveUp struct{ error }
 
 func (s *Setup) settle(idle *bind.Plan, say func(string)) (*claims.Record, error) {
-	launch, known := s.Job.Launch()
-	if !known || s.Pool.Kept || s.OwnGPUs != nil {
-		return nil, errors.New("the ranks have no common plan or launcher process to hold one")
+	launch, err := s.Job.Launch()
+	switch {
+	case errors.Is(err, job.ErrUnseen) && s.Options.Claim == Wait:
+		// Most likely the launcher was killed, and this rank would run on another's cores.
+		return nil, &gaveUp{fmt.Errorf("--claim wait cannot hold a claim, because %w; use --claim share", err)}
+	case err != nil:
+		return nil, err
+	case s.Pool.Kept || s.OwnGPUs != nil:
+		return nil, errors.New("the launcher has placed each rank by itself")
 	}
 	store, err := claims.Open(s.Job.Env, true)
 	if err != nil {

@@ -31,8 +31,7 @@ func Observe(node *bind.Node, jobs []*job.Job, env proc.Env) (*Observation, erro
 		return nil, err
 	}
 	for _, j := range jobs {
-		// A rank that has just ended has no mask.
-		if mask := j.Mask().Intersect(node.CPUs()); len(mask) > 0 {
+		if mask := j.Mask.Intersect(node.CPUs()); len(mask) > 0 {
 			row := node.Row(mask, nil)
 			row.Threads = j.BusyThreads(len(mask))
 			o.Jobs, o.Rows = append(o.Jobs, j), append(o.Rows, row)
