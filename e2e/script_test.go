@@ -92,6 +92,10 @@ func TestScripts(t *testing.T) {
 	runScripts(t, scripts, func(*testscript.Env) {})
 }
 
+func TestScriptsThatNeedTheNodeAlone(t *testing.T) {
+	runScripts(t, []string{"testdata/alone/check.txtar"}, func(*testscript.Env) {})
+}
+
 func checkStderr(ts *testscript.TestScript, pattern string) {
 	text := ts.ReadFile("stderr")
 	if pattern == "" && text != "" || pattern != "" && (strings.Count(text, "\n") != 1 || !regexp.MustCompile(pattern).MatchString(text)) {

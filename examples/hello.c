@@ -30,7 +30,8 @@ int main(int argc, char **argv) {
     if (CPU_ISSET_S(cpu, bytes, mask)) length += sprintf(line + length, " %d", cpu);
   for (int i = 0; i < 3; i++)
     if (getenv(lists[i])) length += sprintf(line + length, ", %s=%.1000s", lists[i], getenv(lists[i]));
-  printf("%s\n", line);
+  line[length++] = '\n';
+  fwrite(line, 1, length, stdout); /* one write, so that the ranks' lines do not mix */
 
   CPU_FREE(mask);
   return MPI_Finalize();

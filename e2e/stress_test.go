@@ -1,0 +1,84 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"rankbind/detect/proc"
+)
+
+// Go may move a goroutine to another thread between the binding and the exec.
+func TestNoLaunchLosesItsMask(t *testing.T) {
+	need(t, "cores")
+	out := newSandbox(t).sh(`for i in $(seq 2000); do rankbind --cpus 1 grep Cpus_allowed_list /proc/self/status; done | uniq -c`)
+	if got := strings.Join(strings.Fields(out), " "); got != "2000 Cpus_allowed_list: 1" {
+		t.Error(out)
+	}
+}
+
+// Each rank locks its CPU for as long as it runs, so an overlap shows as a lock
+// that is taken. The kernel drops a killed rank's lock before the rank is gone.
+const occupy = `sleep $LATE; exec rankbind --claim wait --claim-timeout 5m --quiet -c 1 -g 0 sh -c '
+	cpu=$(where); exec 9>"cpu${cpu#* }"; flock -n 9 || echo overlap >>log; echo ran >>log; exec sleep $LIFE'`
+
+func TestWaitingLaunchesNeverOverlap(t *testing.T) {
+	need(t, "cores", "mpiexec.hydra", "flock")
+	s := newSandbox(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	var launches sync.WaitGroup
+	slots, survivors := make(chan struct{}, 24), 0
+	for range 200 {
+		ranks := 1 + random.IntN(2)
+		var args []string
+		for range ranks {
+			args = append(args, ":", "-n", "1", "-env", "LATE", fmt.Sprint(random.IntN(2)*random.IntN(50), "e-3"), "sh", "-c", occupy)
+		}
+		command := exec.Command("mpiexec.hydra", args[1:]...)
+		command.Dir, command.Env = s.dir, append(s.env, fmt.Sprint("LIFE=", random.IntN(30), "e-3"))
+		killAfter, killed := time.Duration(random.IntN(600))*time.Millisecond, random.IntN(5) == 0
+		if !killed {
+			survivors += ranks
+		}
+		slots <- struct{}{}
+		launches.Go(func() {
+			defer func() { <-slots }()
+			if err := command.Start(); err != nil {
+				t.Error(err)
+				return
+			}
+			if killed {
+				defer time.AfterFunc(killAfter, func() { killProxy(command.Process.Pid) }).Stop()
+			}
+			if err := command.Wait(); err != nil && !killed {
+				t.Error(err)
+			}
+		})
+	}
+	launches.Wait()
+	log, _ := os.ReadFile(s.dir + "/log")
+	if overlaps, ran := strings.Count(string(log), "overlap"), strings.Count(string(log), "ran"); overlaps > 0 || ran < survivors {
+		t.Errorf("%d overlaps; %d ranks ran of at least %d", overlaps, ran, survivors)
+	}
+	s.until(`rankbind plan --format json | grep -F '"claims": []'`)
+	if left := s.sh(`rankbind true; ls state | wc -l`); left != "1\n" {
+		t.Errorf("files left: %s", left)
+	}
+}
+
+// killProxy ends the process that holds a launch's claim, and leaves its ranks behind.
+func killProxy(mpiexec int) {
+	for _, process := range proc.Mine() {
+		if process.Parent == mpiexec {
+			_ = syscall.Kill(process.PID, syscall.SIGKILL)
+		}
+	}
+}
