@@ -60,6 +60,9 @@ func (t *tree) amd() []bind.GPU {
 		}
 		gpu.Integrated = slices.Contains(apuTargets, number("gfx_target_version")) || slices.Contains(apuDevices, number("device_id"))
 		gpu.Unusable = t.whyUnusable("dri/renderD" + strconv.Itoa(number("drm_render_minor")))
+		if gpu.Unusable == "" && t.root.Exists("dev/kfd") {
+			gpu.Unusable = t.whyUnusable("kfd")
+		}
 		gpus = append(gpus, gpu)
 	}
 	return gpus

@@ -49,6 +49,7 @@ func parse(args []string) (*commandLine, error) {
 
 // readFlags reads the options at the front of args, and returns what follows them.
 func (line *commandLine) readFlags(args []string) (rest []string, err error) {
+	urfave.HelpFlag = nil // or the library would answer --help itself
 	app := &urfave.App{
 		HideHelp: true,
 		Flags: []urfave.Flag{

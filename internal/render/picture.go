@@ -56,6 +56,9 @@ func NodePicture(node *bind.Node, gpus []bind.GPU) *Picture {
 		if gpu.Unusable != "" {
 			return cell{"unusable GPU", excluded}
 		}
+		if slices.ContainsFunc(gpus, func(other bind.GPU) bool { return other.Vendor != gpu.Vendor }) {
+			return cell{"GPU " + gpu.Label + " (" + string(gpu.Vendor) + ")", plain}
+		}
 		return cell{"GPU " + gpu.Label, plain}
 	})
 	p.notes = node.Notes

@@ -40,6 +40,9 @@ func (p *Picture) Terminal(w *strings.Builder, colour bool) {
 			if r.label = ""; n < len(lines[i]) {
 				text, length = text+drawRuns(lines[i][n], cellWidth, colour), lengthOf(lines[i][n])
 			}
+			if len(r.groups) == 0 {
+				length = widest + 1
+			}
 			if n < len(r.gpus) {
 				text += strings.Repeat(" ", widest-length+1) + paint(r.gpus[n].text, r.gpus[n].rank, colour)
 			}

@@ -1,0 +1,46 @@
+package gpus
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"rankbind/bind"
+	"rankbind/detect/node"
+	"rankbind/detect/proc"
+)
+
+// FuzzLists checks that, whatever lists were inherited, the variables written
+// for a GPU make the runtime see that GPU and no other.
+func FuzzLists(f *testing.F) {
+	var nodes []*bind.Node
+	for _, name := range []string{"polaris", "frontier", "aurora"} {
+		n, err := node.Load(name)
+		if err != nil {
+			f.Fatal(err)
+		}
+		nodes = append(nodes, n)
+	}
+	for _, list := range []string{"", "3,1", "0,2,-1,1", "1,1", "010,0x2", "MIG-a,GPU-b", "0.1,5", " 2 , 3,"} {
+		f.Add(list, "1,0", "FLAT")
+		f.Add(list, list, composite)
+	}
+	f.Fuzz(func(t *testing.T, first, second, hierarchy string) {
+		env := proc.Env{cudaDevices: first, rocrDevices: first, zeMask: first, hipDevices: second, zeHierarchy: hierarchy}
+		for _, n := range nodes {
+			list := Visible(n, env)
+			for _, gpu := range list.GPUs {
+				changes, after := proc.Changes{}, maps.Clone(env)
+				list.Export([]bind.GPU{gpu}, changes)
+				for name, value := range changes {
+					if delete(after, name); value != nil {
+						after[name] = *value
+					}
+				}
+				if seen := Visible(n, after).GPUs; !slices.EqualFunc(seen, []bind.GPU{gpu}, func(a, b bind.GPU) bool { return a.Key() == b.Key() }) {
+					t.Errorf("%v shows %+v, not %+v", after, seen, gpu)
+				}
+			}
+		}
+	})
+}
