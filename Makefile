@@ -48,7 +48,9 @@ docs: rankbind
 	./rankbind plan --topology polaris -n 4 --format svg >docs/polaris.svg
 
 bench:
-	go test -run '^$$' -bench . -timeout 30m ./bind ./e2e
+	go test -run '^$$' -bench 'Map|Commands|Guest' -timeout 30m ./bind ./e2e
+	go test -run '^$$' -bench 'Launch|Tree' -benchtime 500x ./e2e
+	go test -run '^$$' -bench Gain -benchtime 5x -timeout 30m ./e2e
 
 FUZZTIME ?= 30s
 fuzz:

@@ -83,7 +83,8 @@ func BenchmarkTree(b *testing.B) {
 	}
 	s.race(b,
 		contender{"rankbind", bin + "/rankbind --topology tree --dry-run --local-rank 3 --local-size 8"},
-		contender{"hwloc", "hwloc-calc numa:3"})
+		contender{"hwloc", "hwloc-calc numa:3"},
+		contender{"bare-hwloc", "env HWLOC_PLUGINS_PATH=/none hwloc-calc numa:3"})
 }
 
 func TestALargeNodeTakesFewFiles(t *testing.T) {
@@ -96,32 +97,37 @@ func TestALargeNodeTakesFewFiles(t *testing.T) {
 	}
 }
 
-// BenchmarkGuest starts 32 ranks at once on the emulated kernel.
+// BenchmarkGuest starts 32 ranks at once on the emulated kernel. hwloc runs as
+// Debian installs it beside Open MPI, and again without its plugins.
 func BenchmarkGuest(b *testing.B) {
 	need(b, "hwloc-bind")
-	path, _ := exec.LookPath("hwloc-bind")
-	const script = `now() { cut -d ' ' -f 1 /proc/uptime; }
+	s := newSandbox(b)
+	programs := s.goBuild("CGO_ENABLED=0", "minimal", "./testdata/minimal") + " $(command -v hwloc-bind) /usr/lib/*/hwloc/*.so"
+	const script = `time() {
+			name=$1 start=$(cut -d ' ' -f 1 /proc/uptime); shift
+			mpiexec.hydra -n 32 "$@" /bin/true && echo $name $start $(cut -d ' ' -f 1 /proc/uptime)
+		}
 		for round in 1 2 3 4 5; do
-			start=$(now); mpiexec.hydra -n 32 rankbind /bin/true
-			middle=$(now); mpiexec.hydra -n 32 sh -c 'exec hwloc-bind pu:$MPI_LOCALRANKID -- /bin/true'
-			end=$(now); mpiexec.hydra -n 32 /bin/true
-			echo $start $middle $end $(now)
+			time rankbind rankbind; time launcher; time minimal minimal
+			time hwloc -env HWLOC_PLUGINS_PATH /bin hwloc-bind numa:0 --; time bare-hwloc hwloc-bind numa:0 --
 		done`
-	var ours, hwloc, bare []float64
+	times := map[string][]float64{}
 	for b.Loop() {
-		for line := range strings.Lines(guest{fourSockets, path}.run(newSandbox(b), script)) {
-			var t [4]float64
-			if _, err := fmt.Sscan(line, &t[0], &t[1], &t[2], &t[3]); err != nil {
+		for line := range strings.Lines(guest{fourSockets, programs}.run(s, script)) {
+			var name string
+			var start, end float64
+			if _, err := fmt.Sscan(line, &name, &start, &end); err != nil {
 				b.Fatal(line)
 			}
-			ours, hwloc, bare = append(ours, t[1]-t[0]), append(hwloc, t[2]-t[1]), append(bare, t[3]-t[2])
+			times[name] = append(times[name], end-start)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(bare), "launcher-s")
-	b.ReportMetric(median(ours), "rankbind-s")
-	b.ReportMetric(median(hwloc), "hwloc-s")
-	b.ReportMetric(median(hwloc)/median(ours), "hwloc/rankbind")
+	for name, seconds := range times {
+		if b.ReportMetric(median(seconds), name+"-s"); name != "rankbind" {
+			b.ReportMetric(median(seconds)/median(times["rankbind"]), name+"/rankbind")
+		}
+	}
 }
 
 // BenchmarkCommands times every command, format and source on nodes of three sizes, a rank for each CPU.
@@ -183,7 +189,7 @@ func BenchmarkGain(b *testing.B) {
 	for _, suite := range []string{"openmpi", "hydra"} {
 		launch := map[string]string{"openmpi": "mpirun.openmpi -n 1 %[2]s ../heat", "hydra": "mpiexec.hydra -n 1 %[2]s ../heat.mpich"}[suite]
 		for _, wrapper := range []string{"", "rankbind"} {
-			s.sh(fmt.Sprintf(`mkdir %[1]s; for i in $(seq 16); do echo "add_test(t$i `+launch+` 2000)"; done >%[1]s/CTestTestfile.cmake`, suite+wrapper, wrapper))
+			s.sh(fmt.Sprintf(`mkdir %[1]s; for i in $(seq 16); do echo "add_test(t$i `+launch+` 200)"; done >%[1]s/CTestTestfile.cmake`, suite+wrapper, wrapper))
 		}
 		compare("ctest-"+suite, "ctest -j4 --test-dir "+suite+"$1")
 	}
