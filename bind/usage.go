@@ -1,5 +1,7 @@
 package bind
 
+import "slices"
+
 // A usage is how some ranks load a node. It is the one notion of idle, shared
 // and far behind both a plan's notes and an audit's findings.
 type usage struct {
@@ -12,20 +14,15 @@ type usage struct {
 
 func measure(node *Node, ranks []Rank) *usage {
 	u := &usage{node: node, cores: make([]int, len(node.Cores)), near: make([]int, len(node.Cores)), gpus: map[string]Set{}}
-	var cores Set
+	far := false
 	for i, rank := range ranks {
-		// Floating ranks share one set, which can be most of a large node.
-		if i == 0 || !sameSlice(rank.CPUs, ranks[i-1].CPUs) {
-			cores = node.CoresOf(rank.CPUs)
-		}
-		far := false
-		for _, core := range cores {
-			u.cores[core]++
-			if node.Cores[core].far(rank.GPUs) {
-				far = true
-			} else {
-				u.near[core]++
+		// Floating ranks share one set, which can be most of a large node: count a run of them at once.
+		if i == 0 || !rank.placedLike(ranks[i-1]) {
+			run := 1
+			for i+run < len(ranks) && rank.placedLike(ranks[i+run]) {
+				run++
 			}
+			far = u.addCores(rank, run)
 		}
 		if far {
 			u.far = append(u.far, i)
@@ -37,7 +34,22 @@ func measure(node *Node, ranks []Rank) *usage {
 	return u
 }
 
-func sameSlice(a, b Set) bool { return len(a) == len(b) && len(a) > 0 && &a[0] == &b[0] }
+// addCores counts some ranks that are placed alike, and reports whether they have a far core.
+func (u *usage) addCores(rank Rank, ranks int) (far bool) {
+	for _, core := range u.node.CoresOf(rank.CPUs) {
+		if u.cores[core] += ranks; u.node.Cores[core].far(rank.GPUs) {
+			far = true
+		} else {
+			u.near[core] += ranks
+		}
+	}
+	return far
+}
+
+func (r Rank) placedLike(other Rank) bool {
+	return len(r.CPUs) > 0 && len(r.CPUs) == len(other.CPUs) && &r.CPUs[0] == &other.CPUs[0] &&
+		slices.EqualFunc(r.GPUs, other.GPUs, func(a, b GPU) bool { return slices.Equal(a.NUMA, b.NUMA) })
+}
 
 // idleCores returns the cores of the pool that no rank has.
 func (u *usage) idleCores(pool Set) Set {

@@ -58,7 +58,7 @@ func buildAndRerun() error {
 	build := exec.Command("sh", "-c", `chmod 755 "$0" && cp testdata/bin/* "$0" &&
 		CGO_ENABLED=0 go build -tags urfave_cli_no_docs -ldflags=-s -o "$0/rankbind" ..`, dir)
 	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("%v: %s", err, out)
+		return fmt.Errorf("%w: %s", err, out)
 	}
 	runtime.LockOSThread()
 	_ = proc.SetAffinity(bind.Set{0, 1}) // where this fails, "cores" is lacking

@@ -34,9 +34,9 @@ func (j *Job) GPUEnv() (env proc.Env, corrected bool) {
 }
 
 // KeepToAllocation cuts the list to the GPUs that Slurm gave the job, where
-// neither a cgroup nor a variable has. nodeCPUs is the node's size, or 0 if the
-// user asked for GPUs outright.
-func (j *Job) KeepToAllocation(list *gpus.List, nodeCores, nodeCPUs int) error {
+// neither a cgroup nor a variable has. With asked, the user wants GPUs even if
+// Slurm gave none, as on a cluster that does not manage them.
+func (j *Job) KeepToAllocation(list *gpus.List, node *bind.Node, asked bool) error {
 	env := j.localEnv()
 	given, err := slurmNumber(env, "SLURM_GPUS_ON_NODE", bind.GPULimit)
 	if err != nil || list.Inherited != "" || len(list.GPUs) == 0 {
@@ -50,7 +50,7 @@ func (j *Job) KeepToAllocation(list *gpus.List, nodeCores, nodeCPUs int) error {
 		return g.Key()
 	})
 	if given == 0 {
-		if cpus := jobCPUs(env); cpus > 0 && cpus < nodeCPUs && cpus != nodeCores {
+		if !asked && j.sharesNode(node) {
 			list.LeaveAlone("this Slurm job has part of the node and was given no GPUs (ask Slurm for some, or give -g)")
 		}
 		return nil
@@ -73,15 +73,21 @@ func (j *Job) KeepToAllocation(list *gpus.List, nodeCores, nodeCPUs int) error {
 	return nil
 }
 
-// jobCPUs returns the most CPUs that a Slurm job may have on this node, or 0.
-func jobCPUs(env proc.Env) int {
+// sharesNode reports that a Slurm job has only part of the node, by its count
+// of CPUs and by its pool. Sites keep up to an eighth of a whole node for the system.
+func (j *Job) sharesNode(node *bind.Node) bool {
 	most := 0
-	for entry := range strings.SplitSeq(env["SLURM_JOB_CPUS_PER_NODE"], ",") {
+	for entry := range strings.SplitSeq(j.Env["SLURM_JOB_CPUS_PER_NODE"], ",") {
 		count, _, _ := strings.Cut(entry, "(")
 		n, _ := bind.CPULimit.Count(count)
 		most = max(most, n)
 	}
-	return most
+	if most == 0 || 8*most >= 7*len(node.CPUs()) {
+		return false
+	}
+	// Slurm may be counting cores.
+	cpus, _ := j.CPUs(false)
+	return 8*min(most, len(node.CoresOf(cpus.Pool))) < 7*len(node.Cores)
 }
 
 // OwnGPUs reports whether the launcher made the list for this rank alone, so

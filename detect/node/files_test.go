@@ -101,6 +101,7 @@ var badFiles = map[string]string{
 	`<topology><object type="NUMANode" os_index="1024"/>`:       "limit of 1024 NUMA nodes",
 	"<topology>" + strings.Repeat("<object>", 1000):             "limit of 256 levels",
 	`{"format": 1, "ranks": []}`:                                "not a saved topology",
+	`{"format": "1"}`:                                           `"format" holds a JSON string`,
 	`{"format": 2, "cores": "new"}`:                             "newer rankbind",
 	"{\n\"format\": 1,,":                                        "line 2",
 	`{"format": 1, "cores": [{"cpus": "0"}]}`:                   "NUMA node 0, which is not listed",

@@ -74,11 +74,14 @@ func parseSaved(text []byte) (*bind.Node, error) {
 	var saved savedNode
 	err := json.Unmarshal(text, &saved)
 	var syntax *json.SyntaxError
+	var mistyped *json.UnmarshalTypeError
 	switch {
 	case errors.As(err, &syntax):
 		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
 	case saved.Format > savedFormat:
 		return nil, fmt.Errorf("format %d needs a newer rankbind; this one reads format %d", saved.Format, savedFormat)
+	case errors.As(err, &mistyped):
+		return nil, fmt.Errorf("%q holds a JSON %s, where a saved topology has %s", mistyped.Field, mistyped.Value, mistyped.Type.Kind())
 	case err != nil:
 		return nil, err
 	case saved.Format != savedFormat || saved.Cores == nil:

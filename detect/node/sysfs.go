@@ -88,7 +88,11 @@ func readList(dir files.Dir, path string, limit bind.Limit) (bind.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return limit.Set(text)
+	set, err := limit.Set(text)
+	if err == nil && len(set) == 0 {
+		err = files.ErrEmpty
+	}
+	return set, err
 }
 
 // readCPUs reads a list of CPUs, or else the mask that older kernels give.

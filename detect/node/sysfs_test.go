@@ -181,7 +181,7 @@ func FuzzTree(f *testing.F) {
 	dir, paths := write(f, tree), slices.Sorted(maps.Keys(tree))
 	for i := range paths {
 		f.Add(i, "")
-		f.Add(i, []string{"0-4000000000", "-7", "3,99", "\x00\xff", "Device Minor: 9999999999"}[i%5])
+		f.Add(i, []string{"0-4000000000", "-7", "3,99", ",", "\x00\xff", "Device Minor: 9999999999"}[i%6])
 	}
 	f.Fuzz(func(t *testing.T, i int, text string) {
 		path := paths[uint(i)%uint(len(paths))]

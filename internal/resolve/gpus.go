@@ -25,11 +25,8 @@ func (s *Setup) findGPUs() error {
 	if opts.GPUsPerRank == 0 {
 		return nil
 	}
-	nodeCPUs := len(s.Node.CPUs())
-	if s.elsewhere || opts.GPUsPerRank > 0 || opts.GPUs != nil || opts.GPUMap != nil {
-		nodeCPUs = 0
-	}
-	if err := j.KeepToAllocation(s.List, len(s.Node.Cores), nodeCPUs); err != nil {
+	asked := s.elsewhere || opts.GPUsPerRank > 0 || opts.GPUs != nil || opts.GPUMap != nil
+	if err := j.KeepToAllocation(s.List, s.Node, asked); err != nil {
 		return err
 	}
 	if err := s.List.Rename(opts.GPUIDs); err != nil {
