@@ -8,4 +8,4 @@ license: MIT
 description: Gives each MPI rank its own GPU and the cores next to it
 contents:
   - {src: build/stage/usr/bin/rankbind, dst: /usr/bin/rankbind}
-  - {src: build/stage/usr/share/, dst: /usr/share/}
+  - {src: build/stage/usr/share, dst: /usr/share}
