@@ -168,7 +168,9 @@ var (
 func (j *Job) Launch() (Launch, error) {
 	size := "/" + strconv.Itoa(j.Size)
 	switch {
-	case j.Launcher == None || j.Launcher == Explicit && j.Size == 1:
+	case j.Size == 1 && (j.Starter == nil || j.Starter.PID != j.Self.Parent || !j.named):
+		// It has no sibling to agree with, and may be one of many that a task
+		// starts: every test of 'srun ctest' is that step's rank 0.
 		if j.Self.Start == 0 {
 			return Launch{}, ErrNoProcess
 		}
