@@ -2,9 +2,9 @@ PREFIX ?= /usr/local
 ARCHES ?= amd64 arm64 ppc64le
 VERSION = $(lastword $(shell ./rankbind --version))
 
-# Static, and without the flag library's templates: both start faster. keepsignals
+# Static, and without the flag library's Markdown: both start faster. keepsignals
 # reads the runtime's record of the signals that were ignored, which the linker must allow.
-BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_template,keepsignals -ldflags='-s -checklinkname=0'
+BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs,keepsignals -ldflags='-s -checklinkname=0'
 NFPM ?= go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 SOURCES = go.mod go.sum $(wildcard cmake/*.cmake) $(shell find . -name '*.go' -not -name '*_test.go')
 TO = $(DESTDIR)$(PREFIX)

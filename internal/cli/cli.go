@@ -62,12 +62,12 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	}
 	args, s.restore = asWorker(args, s.env)
 	line, err := parse(args, &s.out)
-	isRun := line.isRun
+	isRun := line.command.isRun()
 	s.ranked = isRun
 	if file, isFile := stdout.(*os.File); isFile && !isRun {
 		s.colour = s.env["NO_COLOR"] == "" && s.env["TERM"] != "dumb" && term.IsTerminal(int(file.Fd()))
 	}
-	if err == nil && line.command != nil {
+	if err == nil && !line.answered {
 		err = s.dispatch(line)
 	}
 	if s.out.Len() > 0 {

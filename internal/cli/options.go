@@ -43,15 +43,6 @@ func (o *option) variable() string {
 	return "RANKBIND_" + strings.ToUpper(strings.ReplaceAll(o.name, "-", "_"))
 }
 
-func findOption(name string) *option {
-	for i := range options {
-		if o := &options[i]; o.name == name || o.short == name && name != "" {
-			return o
-		}
-	}
-	return nil
-}
-
 // The groups of options.
 const (
 	groupShares = "Shares"

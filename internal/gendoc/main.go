@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	docs "github.com/urfave/cli-docs/v3"
-	urfave "github.com/urfave/cli/v3"
+	urfave "github.com/urfave/cli/v2"
 
 	"rankbind/bind"
 	"rankbind/internal/cli"
@@ -27,35 +26,35 @@ func main() {
 	}
 }
 
-func man(app *urfave.Command) string {
+func man(app *urfave.App) string {
 	intro, examples, _ := strings.Cut(app.Description, "Examples:")
 	app.Description = "Put rankbind between the launcher and the program. Each rank finds its place on the node, computes the same map " +
 		"as its siblings, binds itself and becomes the program.\n\n" + intro + cli.AboutExitCodes +
 		"\n\nThe manual is in share/doc/rankbind, under the same prefix as this page.\n\n```" + examples + "\n```"
-	for _, command := range append(app.Commands, app) {
-		for _, flag := range flagsOf(command) {
+	for _, command := range append(app.Commands, &urfave.Command{Flags: app.Flags}) {
+		for _, flag := range ours(command.Flags) {
 			if flag.TakesValue() {
 				flag.Usage = "`" + flag.Spelling() + "`. " + flag.Usage
 			}
 		}
 	}
-	page, err := docs.ToManWithSection(app, 1)
+	page, err := app.ToManWithSection(1)
 	if err != nil {
 		panic(err)
 	}
 	return page
 }
 
-func flagsOf(command *urfave.Command) []*cli.Flag {
-	flags := make([]*cli.Flag, len(command.Flags))
-	for i, flag := range command.Flags {
+func ours(all []urfave.Flag) []*cli.Flag {
+	flags := make([]*cli.Flag, len(all))
+	for i, flag := range all {
 		flags[i] = flag.(*cli.Flag)
 	}
 	return flags
 }
 
 // markdown gives each option once. The library's own would repeat it for every command.
-func markdown(app *urfave.Command) string {
+func markdown(app *urfave.App) string {
 	var w strings.Builder
 	row := func(a, b string) {
 		escape := strings.NewReplacer("|", `\|`).Replace
@@ -71,7 +70,7 @@ func markdown(app *urfave.Command) string {
 		" Spaces, a trailing comma and any letter case are fine. In a map, a colon always separates ranks, so there are no strides; " +
 		"PALS's `list:` prefix and lists to spare are allowed. A switch's variable takes 1 or 0 (or yes, no, on, off, true, false), " +
 		"and an empty variable is unset. A flag also overrides a variable that it conflicts with.\n\n" + cli.AboutPresets() + "\n")
-	for _, group := range bind.GroupBy(flagsOf(app), (*cli.Flag).GetCategory) {
+	for _, group := range bind.GroupBy(ours(app.Flags), (*cli.Flag).GetCategory) {
 		table("\n## "+group[0].Category, "Option", "Meaning")
 		for _, flag := range group {
 			row("`"+flag.Spelling()+"`", flag.Usage+onlyFor(app, flag))
@@ -85,13 +84,13 @@ func markdown(app *urfave.Command) string {
 }
 
 // onlyFor names the commands that take an option which doctor, and so a run's map, does not.
-func onlyFor(app *urfave.Command, flag *cli.Flag) string {
+func onlyFor(app *urfave.App, flag *cli.Flag) string {
 	var takers []string
 	if !flag.Hidden {
 		takers = []string{"--dry-run"}
 	}
 	for _, command := range app.Commands {
-		if slices.ContainsFunc(flagsOf(command), func(f *cli.Flag) bool { return f.Name == flag.Name }) {
+		if slices.ContainsFunc(ours(command.Flags), func(f *cli.Flag) bool { return f.Name == flag.Name }) {
 			takers = append(takers, command.Name)
 		}
 	}
