@@ -108,12 +108,12 @@ func pairAdapters(node *Node, ranks []Rank, limits []*Limits) [][]Adapter {
 		}
 	}
 	paired := make([][]Adapter, len(ranks))
-	for _, rivals := range GroupBy(users, func(u user) *[]Adapter { return u.choice }) {
-		slices.SortStableFunc(rivals, func(a, b user) int { return strings.Compare(a.place.PCI, b.place.PCI) })
-		choice := *rivals[0].choice
-		for i, u := range rivals {
-			first := i * len(choice) / len(rivals)
-			paired[u.rank] = append(paired[u.rank], choice[first:max(first+1, (i+1)*len(choice)/len(rivals))]...)
+	for _, sharers := range GroupBy(users, func(u user) *[]Adapter { return u.choice }) {
+		slices.SortStableFunc(sharers, func(a, b user) int { return strings.Compare(a.place.PCI, b.place.PCI) })
+		choice := *sharers[0].choice
+		for i, u := range sharers {
+			first := i * len(choice) / len(sharers)
+			paired[u.rank] = append(paired[u.rank], choice[first:max(first+1, (i+1)*len(choice)/len(sharers))]...)
 		}
 	}
 	for rank, adapters := range paired {

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// A hand is the ranks to which GPUs are dealt alike.
-type hand struct {
+// A gpuGroup is the ranks to which GPUs are dealt alike.
+type gpuGroup struct {
 	ranks []int // in the order of their cores
 	list  Set   // the GPUs that they may have
 	each  int   // 0 for an even part of all
@@ -20,11 +20,11 @@ type hand struct {
 // A dealer hands out a request's GPUs.
 type dealer struct {
 	*pool
-	hands  []*hand
-	homes  []*home       // by GPU
-	load   []int         // ranks on each GPU
-	seated map[*home]int // ranks in each home
-	slice  map[*home]int // cores for each GPU, if that is what a rank will get
+	gpuGroups []*gpuGroup
+	homes     []*home       // by GPU
+	load      []int         // ranks on each GPU
+	seated    map[*home]int // ranks in each home
+	slice     map[*home]int // cores for each GPU, if that is what a rank will get
 }
 
 // deal returns each rank's GPUs. Ranks with a fixed list have it, and those
@@ -35,7 +35,7 @@ func (p *pool) deal() [][]int {
 	if len(p.req.GPUs) == 0 {
 		return dealt
 	}
-	d := &dealer{pool: p, hands: p.hands(), homes: mapped(Sequence(len(p.req.GPUs)), p.gpuHome),
+	d := &dealer{pool: p, gpuGroups: p.gpuGroups(), homes: mapped(Sequence(len(p.req.GPUs)), p.gpuHome),
 		load: make([]int, len(p.req.GPUs)), seated: map[*home]int{}}
 	for rank, l := range p.req.Ranks {
 		if l.FixedGPUs && !l.CPUOnly {
@@ -43,34 +43,34 @@ func (p *pool) deal() [][]int {
 			d.seat(1, l.GPUs...)
 		}
 	}
-	for _, h := range d.hands {
-		h.list = d.neighbours(h)
+	for _, g := range d.gpuGroups {
+		g.list = d.neighbours(g)
 	}
-	for _, h := range d.hands {
-		h.cost = d.cost(h)
+	for _, g := range d.gpuGroups {
+		g.cost = d.cost(g)
 	}
-	d.slice = d.slices()
-	for _, h := range d.hands {
-		for h.each > 1 && len(h.bundles) < len(h.ranks) {
-			h.bundles = append(h.bundles, d.takeSeveral(h))
+	d.slice = d.sliceSizes()
+	for _, g := range d.gpuGroups {
+		for g.each > 1 && len(g.bundles) < len(g.ranks) {
+			g.bundles = append(g.bundles, d.takeSeveral(g))
 		}
 	}
-	for _, h := range d.hands {
-		if h.each <= 1 {
-			d.match(h)
+	for _, g := range d.gpuGroups {
+		if g.each <= 1 {
+			d.match(g)
 		}
 	}
 	d.shareOutRest()
-	for _, h := range d.hands {
-		for i, bundle := range d.inRankOrder(h) {
-			dealt[h.ranks[i]] = p.leastClaimedFirst(bundle)
+	for _, g := range d.gpuGroups {
+		for i, bundle := range d.inRankOrder(g) {
+			dealt[g.ranks[i]] = p.leastClaimedFirst(bundle)
 		}
 	}
 	return dealt
 }
 
-// hands lists them, shortest list first.
-func (p *pool) hands() []*hand {
+// gpuGroups lists them, shortest list first.
+func (p *pool) gpuGroups() []*gpuGroup {
 	type key struct {
 		list, numa string
 		each       int
@@ -88,17 +88,17 @@ func (p *pool) hands() []*hand {
 		}
 		return len(l.GPUs) > 0 && !l.FixedGPUs && !l.CPUOnly
 	})
-	hands := mapped(GroupBy(ranks, func(rank int) key { return keys[p.req.Ranks[rank]] }), func(ranks []int) *hand {
+	gpuGroups := mapped(GroupBy(ranks, func(rank int) key { return keys[p.req.Ranks[rank]] }), func(ranks []int) *gpuGroup {
 		l := p.req.Ranks[ranks[0]]
-		h := &hand{ranks: ranks, list: l.GPUs, each: min(l.gpusEach(), len(l.GPUs)), singles: make([]int, len(p.req.GPUs))}
+		g := &gpuGroup{ranks: ranks, list: l.GPUs, each: min(l.gpusEach(), len(l.GPUs)), singles: make([]int, len(p.req.GPUs))}
 		if l.Placed {
 			first := func(rank int) int { return p.node.coreOf[p.req.Ranks[rank].CPUs[0]] }
-			h.numa, h.ranks = p.node.NUMAOf(l.CPUs), slices.SortedStableFunc(slices.Values(ranks), func(a, b int) int { return first(a) - first(b) })
+			g.numa, g.ranks = p.node.NUMAOf(l.CPUs), slices.SortedStableFunc(slices.Values(ranks), func(a, b int) int { return first(a) - first(b) })
 		}
-		return h
+		return g
 	})
-	slices.SortStableFunc(hands, func(a, b *hand) int { return len(a.list) - len(b.list) })
-	return hands
+	slices.SortStableFunc(gpuGroups, func(a, b *gpuGroup) int { return len(a.list) - len(b.list) })
+	return gpuGroups
 }
 
 // seat counts n more ranks on some GPUs.
@@ -110,14 +110,14 @@ func (d *dealer) seat(n int, gpus ...int) {
 	}
 }
 
-// slices returns the cores that come with a GPU, if ranks are fewer than GPUs and take what comes.
-func (d *dealer) slices() map[*home]int {
+// sliceSizes returns the cores that come with a GPU, if ranks are fewer than GPUs and take what comes.
+func (d *dealer) sliceSizes() map[*home]int {
 	slice := map[*home]int{}
-	takes := func(h *hand) bool {
-		return (h.each > 1 || len(h.ranks) < len(h.list)) && !d.req.Ranks[h.ranks[0]].counted() && d.req.Ranks[h.ranks[0]].Cores != MaxCores
+	takes := func(g *gpuGroup) bool {
+		return (g.each > 1 || len(g.ranks) < len(g.list)) && !d.req.Ranks[g.ranks[0]].counted() && d.req.Ranks[g.ranks[0]].Cores != MaxCores
 	}
-	if all(d.hands, takes) {
-		for _, same := range GroupBy(d.homes, func(h *home) *home { return h }) {
+	if all(d.gpuGroups, takes) {
+		for _, same := range GroupBy(d.homes, func(g *home) *home { return g }) {
 			slice[same[0]] = same[0].room / len(same)
 		}
 	}
@@ -138,19 +138,19 @@ func (d *dealer) roomier(a, b int) int {
 	return cmp.Or(d.slice[y]-d.slice[x], y.room*(d.seated[x]+1)-x.room*(d.seated[y]+1), a-b)
 }
 
-// cost is what it takes for a hand to have each GPU: the distance from placed
+// cost is what it takes for a group to have each GPU: the distance from placed
 // ranks, and a little more if ranks with a shorter list could use it.
-func (d *dealer) cost(h *hand) []int {
+func (d *dealer) cost(g *gpuGroup) []int {
 	cost := make([]int, len(d.load))
-	for _, other := range d.hands {
-		if len(other.list) < len(h.list) {
+	for _, other := range d.gpuGroups {
+		if len(other.list) < len(g.list) {
 			for _, gpu := range other.list {
 				cost[gpu] = 1
 			}
 		}
 	}
-	for _, gpu := range h.list {
-		cost[gpu] += 2 * d.node.between(h.numa, d.req.GPUs[gpu].NUMA)
+	for _, gpu := range g.list {
+		cost[gpu] += 2 * d.node.between(g.numa, d.req.GPUs[gpu].NUMA)
 	}
 	return cost
 }
@@ -166,11 +166,11 @@ func (d *dealer) byNUMA(gpus []int) [][]int {
 // takeSeveral chooses one rank's GPUs, a NUMA node's at a time. It prefers, in
 // order: the least loaded; the cheapest; those linked to the ones that it has; a
 // node that has all that it needs; one close to its first; and the most cores.
-func (d *dealer) takeSeveral(h *hand) []int {
+func (d *dealer) takeSeveral(g *gpuGroup) []int {
 	var has []int
-	better := func(a, b int) int { return cmp.Or(d.lessLoaded(a, b), h.cost[a]-h.cost[b]) }
-	for len(has) < h.each {
-		free := slices.SortedStableFunc(slices.Values(h.list.Minus(NewSet(has...))), better)
+	better := func(a, b int) int { return cmp.Or(d.lessLoaded(a, b), g.cost[a]-g.cost[b]) }
+	for len(has) < g.each {
+		free := slices.SortedStableFunc(slices.Values(g.list.Minus(NewSet(has...))), better)
 		var first Device
 		if len(has) > 0 {
 			first = d.req.GPUs[has[0]].Device
@@ -179,7 +179,7 @@ func (d *dealer) takeSeveral(h *hand) []int {
 		offers := GroupBy(filter(free, func(gpu int) bool { return better(gpu, free[0]) == 0 }), func(gpu int) place {
 			return place{d.req.GPUs[gpu].NUMA.String(), d.req.GPUs[gpu].Island}
 		})
-		enough := func(offer []int) int { return min(len(offer), h.each-len(has)) }
+		enough := func(offer []int) int { return min(len(offer), g.each-len(has)) }
 		unlinked := func(offer []int) bool { return len(has) > 0 && d.req.GPUs[offer[0]].Island != first.Island }
 		distance := func(offer []int) int {
 			return d.node.distanceToCore(first.NUMA, d.coreBy(offer[0]))
@@ -194,40 +194,42 @@ func (d *dealer) takeSeveral(h *hand) []int {
 	return has
 }
 
-// shareOutRest gives each GPU that has no rank to the nearest hand that takes
+// shareOutRest gives each GPU that has no rank to the nearest group that takes
 // all it can get. Placed ranks leave a far one, unless it was listed for them.
 func (d *dealer) shareOutRest() {
-	has := map[*hand]int{}
+	has := map[*gpuGroup]int{}
 	for _, gpu := range d.inNodeOrder(Sequence(len(d.load))) {
 		if d.load[gpu] > 0 {
 			continue
 		}
-		distance := func(h *hand) int { return d.node.between(h.numa, d.req.GPUs[gpu].NUMA) }
-		takers := filter(d.hands, func(h *hand) bool {
-			return h.each == 0 && h.list.Has(gpu) && (distance(h) == 0 || len(h.list) < len(d.load))
+		distance := func(g *gpuGroup) int { return d.node.between(g.numa, d.req.GPUs[gpu].NUMA) }
+		takers := filter(d.gpuGroups, func(g *gpuGroup) bool {
+			return g.each == 0 && g.list.Has(gpu) && (distance(g) == 0 || len(g.list) < len(d.load))
 		})
 		if len(takers) == 0 {
 			continue
 		}
-		h := slices.MinFunc(takers, func(a, b *hand) int { return cmp.Or(distance(a)-distance(b), has[a]*len(b.ranks)-has[b]*len(a.ranks)) })
-		h.singles[gpu]++
-		has[h]++
+		g := slices.MinFunc(takers, func(a, b *gpuGroup) int {
+			return cmp.Or(distance(a)-distance(b), has[a]*len(b.ranks)-has[b]*len(a.ranks))
+		})
+		g.singles[gpu]++
+		has[g]++
 	}
 }
 
-// inRankOrder returns the GPUs of each of a hand's ranks.
-func (d *dealer) inRankOrder(h *hand) [][]int {
-	bundles := h.bundles
+// inRankOrder returns the GPUs of each of a group's ranks.
+func (d *dealer) inRankOrder(g *gpuGroup) [][]int {
+	bundles := g.bundles
 	if bundles == nil {
 		var gpus []int
-		for _, gpu := range d.inNodeOrder(h.list) {
-			gpus = append(gpus, slices.Repeat([]int{gpu}, h.singles[gpu])...)
+		for _, gpu := range d.inNodeOrder(g.list) {
+			gpus = append(gpus, slices.Repeat([]int{gpu}, g.singles[gpu])...)
 		}
-		if bundles = slices.Collect(slices.Chunk(gpus, 1)); len(gpus) > len(h.ranks) {
-			bundles = d.bundleAll(gpus, len(h.ranks))
+		if bundles = slices.Collect(slices.Chunk(gpus, 1)); len(gpus) > len(g.ranks) {
+			bundles = d.bundleAll(gpus, len(g.ranks))
 		}
 	}
-	if len(bundles) < len(h.list) || h.each > 1 {
+	if len(bundles) < len(g.list) || g.each > 1 {
 		slices.SortStableFunc(bundles, func(a, b []int) int {
 			return cmp.Or(slices.Compare(d.homeOf(d.reaches[0], a).zones, d.homeOf(d.reaches[0], b).zones), d.compareBundles(a, b))
 		})

@@ -8,28 +8,28 @@ import (
 
 // reserve marks out each seat's even share of its home. A seat that wants less
 // keeps to the start of its share, so -c does not change how ranks spread.
-func (p *pool) reserve(parties []party, sizes sizes, gpus [][]int) [][]int {
+func (p *pool) reserve(groups []coreGroup, sizes sizes, gpus [][]int) [][]int {
 	reserved := make([][]int, len(p.seats))
 	taken := make([]bool, len(p.units))
-	for n, party := range parties {
+	for n, group := range groups {
 		if sizes.share[n] == 0 {
 			continue
 		}
-		// Later parties' bookings stand, but which units they are is left open as long as can be.
+		// Later groups' bookings stand, but which units they are is left open as long as can be.
 		var all, unpromised []int
 		spare := map[int]int{}
-		for _, z := range party.zones {
+		for _, z := range group.zones {
 			left := filter(p.zones[z].units, func(u int) bool { return sizes.open[u] && !taken[u] })
-			promised := sum(filter(sizes.booked.bookings[z], func(b booking) bool { return b.taker > n }), func(b booking) int { return b.units })
+			promised := sum(filter(sizes.booked.inZone[z], func(b booking) bool { return b.taker > n }), func(b booking) int { return b.units })
 			spare[z] = max(0, len(left)-promised)
 			all, unpromised = append(all, left...), append(unpromised, left[:spare[z]]...)
 		}
-		shares := p.shares(party, intoSet(all), sizes.share[n], sizes.want[party.seats[0]], gpus)
+		shares := p.shares(group, intoSet(all), sizes.share[n], sizes.want[group.seats[0]], gpus)
 		if slices.ContainsFunc(slices.Concat(shares...), func(u int) bool { spare[p.units[u].zone]--; return spare[p.units[u].zone] < 0 }) {
-			shares = p.shares(party, intoSet(unpromised), sizes.share[n], sizes.want[party.seats[0]], gpus)
+			shares = p.shares(group, intoSet(unpromised), sizes.share[n], sizes.want[group.seats[0]], gpus)
 		}
 		for k, share := range shares {
-			reserved[party.seats[k]] = share
+			reserved[group.seats[k]] = share
 			for _, u := range share {
 				taken[u] = true
 			}
@@ -38,27 +38,27 @@ func (p *pool) reserve(parties []party, sizes sizes, gpus [][]int) [][]int {
 	return reserved
 }
 
-// shares cuts units into one for each of a party's seats; none if they are too few.
-func (p *pool) shares(party party, units []int, share, want int, gpus [][]int) [][]int {
-	size := min(share, len(units)/len(party.seats))
+// shares cuts units into one for each of a group's seats; none if they are too few.
+func (p *pool) shares(group coreGroup, units []int, share, want int, gpus [][]int) [][]int {
+	size := min(share, len(units)/len(group.seats))
 	if size == 0 {
 		return nil
 	}
 	// Where the home is too small for all, its guests go elsewhere: they are far from their GPUs anyway.
-	hosts := filter(Sequence(len(party.seats)), func(k int) bool { return want > size && !p.guest(party.home, gpus[party.seats[k]]) })
-	if 0 < len(hosts) && len(hosts) < len(party.seats) {
-		shares := make([][]int, len(party.seats))
+	hosts := filter(Sequence(len(group.seats)), func(k int) bool { return want > size && !p.guest(group.home, gpus[group.seats[k]]) })
+	if 0 < len(hosts) && len(hosts) < len(group.seats) {
+		shares := make([][]int, len(group.seats))
 		for n, share := range p.divide(units, len(hosts), min(want, len(units)/len(hosts))) {
 			shares[hosts[n]] = share
 		}
 		return shares
 	}
-	shares := p.divide(units, len(party.seats), size)
+	shares := p.divide(units, len(group.seats), size)
 	if want >= size {
 		return shares
 	}
-	for k, i := range party.seats {
-		shares[k] = p.besideLead(shares[k], party.reach, gpus[i], want)
+	for k, i := range group.seats {
+		shares[k] = p.besideLead(shares[k], group.reach, gpus[i], want)
 	}
 	return p.shrink(shares, units, want)
 }
@@ -100,11 +100,11 @@ func (p *pool) tiers(last []bool) [][]int {
 
 // fill returns each seat's units. All the least loaded ones go before any other,
 // so a far core beats a shared one. Among equals, every seat has its turn at its
-// own share, then at each of its party's rings.
-func (p *pool) fill(parties []party, sizes sizes, reserved [][]int) [][]int {
+// own share, then at each of its group's rings.
+func (p *pool) fill(groups []coreGroup, sizes sizes, reserved [][]int) [][]int {
 	got := make([][]int, len(p.seats))
 	short := func(i int) bool { return len(got[i]) < sizes.want[i] }
-	rings := make([][][]int, len(parties))
+	rings := make([][][]int, len(groups))
 	free := make([]bool, len(p.units))
 	for _, tier := range p.tiers(sizes.last) {
 		left, queues := len(tier), make([][]int, len(p.zones))
@@ -126,19 +126,19 @@ func (p *pool) fill(parties []party, sizes sizes, reserved [][]int) [][]int {
 			}
 			return units
 		}
-		for _, party := range parties {
-			for _, i := range party.seats {
+		for _, group := range groups {
+			for _, i := range group.seats {
 				take(i, reserved[i])
 			}
 		}
 		for ring := range ringCount {
-			for n, party := range parties {
-				for _, i := range party.seats {
+			for n, group := range groups {
+				for _, i := range group.seats {
 					if left == 0 || !short(i) {
 						continue
 					}
 					if rings[n] == nil {
-						rings[n] = p.rings(party)
+						rings[n] = p.rings(group)
 					}
 					for _, z := range rings[n][ring] {
 						if queues[z] = take(i, queues[z]); !short(i) {

@@ -114,16 +114,16 @@ func (p *pool) spread(n int, zones []int) []int {
 	return picks
 }
 
-// A party is the seats that have one home and the same options.
-type party struct {
+// A coreGroup is the seats that have one home and the same options.
+type coreGroup struct {
 	*home
 	Share
 	spare Set   // zones that -c socket adds to the home
 	seats []int // in the order in which they take its cores
 }
 
-// gather lists the parties, narrowest home first and the homeless last.
-func (p *pool) gather(homes []*home, gpus [][]int) []party {
+// coreGroups lists them, narrowest home first and the homeless last.
+func (p *pool) coreGroups(homes []*home, gpus [][]int) []coreGroup {
 	type key struct {
 		*home
 		Share
@@ -135,17 +135,17 @@ func (p *pool) gather(homes []*home, gpus [][]int) []party {
 		}
 		return p.compareBundles(gpus[a], gpus[b])
 	})
-	parties := mapped(GroupBy(seats, func(i int) key { return key{homes[i], p.seats[i].Share} }), func(seats []int) party {
-		party := party{home: homes[seats[0]], Share: p.seats[seats[0]].Share, seats: seats}
-		if party.Cores == SocketCores && len(gpus[seats[0]]) > 0 && !p.req.OneNUMA {
-			party.spare = p.spareZones(party.home)
+	groups := mapped(GroupBy(seats, func(i int) key { return key{homes[i], p.seats[i].Share} }), func(seats []int) coreGroup {
+		group := coreGroup{home: homes[seats[0]], Share: p.seats[seats[0]].Share, seats: seats}
+		if group.Cores == SocketCores && len(gpus[seats[0]]) > 0 && !p.req.OneNUMA {
+			group.spare = p.spareZones(group.home)
 		}
-		return party
+		return group
 	})
-	slices.SortStableFunc(parties, func(a, b party) int {
+	slices.SortStableFunc(groups, func(a, b coreGroup) int {
 		return cmp.Or(falseFirst(len(a.zones) == 0, len(b.zones) == 0), len(a.zones)-len(b.zones))
 	})
-	return parties
+	return groups
 }
 
 // guest reports a rank that has a home only because its GPUs' own NUMA nodes are out of its reach.
@@ -165,25 +165,25 @@ func (p *pool) besideHome(h *home, zone int) bool {
 
 const ringCount = 4
 
-// rings lists the zones that a party draws on: its home, its spare zones, the
+// rings lists the zones that a group draws on: its home, its spare zones, the
 // others of its sockets, and the rest. Within a ring the nearest come first.
-func (p *pool) rings(party party) [][]int {
-	from := NewSet(mapped(party.zones, func(z int) int { return p.zones[z].core.NUMA })...)
-	others := party.reach.zones.Minus(party.zones)
+func (p *pool) rings(group coreGroup) [][]int {
+	from := NewSet(mapped(group.zones, func(z int) int { return p.zones[z].core.NUMA })...)
+	others := group.reach.zones.Minus(group.zones)
 	distance := make([]int, len(p.zones))
 	for _, z := range others {
 		distance[z] = p.node.distanceToCore(from, p.zones[z].core)
 	}
 	lacksMemory := func(z int) bool { return p.node.lacksMemory(p.zones[z].core.NUMA) }
 	gap := func(z int) int {
-		if len(party.zones) == 0 {
+		if len(group.zones) == 0 {
 			return 0
 		}
-		return max(party.zones[0]-z, z-party.zones[0])
+		return max(group.zones[0]-z, z-group.zones[0])
 	}
 	slices.SortStableFunc(others, func(a, b int) int {
 		return cmp.Or(distance[a]-distance[b], falseFirst(lacksMemory(a), lacksMemory(b)), gap(a)-gap(b))
 	})
-	beside := func(z int) bool { return p.besideHome(party.home, z) }
-	return [][]int{party.zones, filter(others, party.spare.Has), filter(others, beside), filter(others, func(z int) bool { return !beside(z) })}
+	beside := func(z int) bool { return p.besideHome(group.home, z) }
+	return [][]int{group.zones, filter(others, group.spare.Has), filter(others, beside), filter(others, func(z int) bool { return !beside(z) })}
 }

@@ -73,7 +73,7 @@ func each(choices []bind.Set, picked []int, try func([]int)) {
 // largestShare is the most that every rank can have of its own cores, with none
 // shared. By Hall's theorem, the tightest subset of the ranks decides.
 func largestShare(cores []bind.Set) int {
-	best := bind.CPULimit.Max
+	best := bind.CPUCeiling.Max
 	for subset := 1; subset < 1<<len(cores); subset++ {
 		var theirs []bind.Set
 		for rank := range cores {

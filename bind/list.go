@@ -10,52 +10,52 @@ import (
 	"unicode"
 )
 
-// A Limit caps how many of something a node or a job can have.
-type Limit struct {
+// A Ceiling caps how many of something a node or a job can have.
+type Ceiling struct {
 	Max  int
 	Noun string
 }
 
-// The limits. Numbers are checked against them before anything is allocated.
+// The ceilings. Numbers are checked against them before anything is allocated.
 var (
-	CPULimit  = Limit{8192, "CPUs"}
-	NUMALimit = Limit{1024, "NUMA nodes"}
-	GPULimit  = Limit{1024, "GPUs"}
-	RankLimit = Limit{65536, "local ranks"}
+	CPUCeiling  = Ceiling{8192, "CPUs"}
+	NUMACeiling = Ceiling{1024, "NUMA nodes"}
+	GPUCeiling  = Ceiling{1024, "GPUs"}
+	RankCeiling = Ceiling{65536, "local ranks"}
 )
 
-// ErrLimit is wrapped by every refusal of input that is past a limit.
-var ErrLimit = errors.New("past the limit")
+// ErrCeiling is wrapped by every refusal of input that is past a ceiling.
+var ErrCeiling = errors.New("past the limit")
 
-// Refuse returns the error for a value past l.
-func (l Limit) Refuse(value string) error {
-	return fmt.Errorf("%s is %w of %d %s", value, ErrLimit, l.Max, l.Noun)
+// Refuse returns the error for a value past c.
+func (c Ceiling) Refuse(value string) error {
+	return fmt.Errorf("%s is %w of %d %s", value, ErrCeiling, c.Max, c.Noun)
 }
 
-// Count parses how many there are of something: 0 to l.Max.
-func (l Limit) Count(text string) (int, error) { return l.parse(text, l.Max) }
+// Count parses how many there are of something: 0 to c.Max.
+func (c Ceiling) Count(text string) (int, error) { return c.parse(text, c.Max) }
 
-// ID parses the number of one thing: 0 to l.Max-1.
-func (l Limit) ID(text string) (int, error) { return l.parse(text, l.Max-1) }
+// ID parses the number of one thing: 0 to c.Max-1.
+func (c Ceiling) ID(text string) (int, error) { return c.parse(text, c.Max-1) }
 
-func (l Limit) parse(text string, highest int) (int, error) {
+func (c Ceiling) parse(text string, highest int) (int, error) {
 	text = strings.TrimSpace(text)
 	n, err := strconv.ParseUint(text, 10, 31)
 	switch {
 	case errors.Is(err, strconv.ErrSyntax):
 		return 0, fmt.Errorf("%.40q is not a whole number from 0 up", text)
 	case err != nil || int(n) > highest:
-		return 0, l.Refuse(fmt.Sprintf("%.40s", text))
+		return 0, c.Refuse(fmt.Sprintf("%.40s", text))
 	}
 	return int(n), nil
 }
 
 // List parses a list as the kernel writes it or a person types it, such as
 // "0-7, 16 18,32-63:8,". The order and any repeats are kept.
-func (l Limit) List(text string) ([]int, error) {
+func (c Ceiling) List(text string) ([]int, error) {
 	var ids []int
 	for item := range listItems(text) {
-		first, last, stride, err := l.parseRange(item)
+		first, last, stride, err := c.parseRange(item)
 		if err != nil {
 			return nil, err
 		}
@@ -63,16 +63,16 @@ func (l Limit) List(text string) ([]int, error) {
 		for id := first; id <= last; id += stride {
 			ids = append(ids, id)
 		}
-		if len(ids) > 4*l.Max {
-			return nil, l.Refuse("the list")
+		if len(ids) > 4*c.Max {
+			return nil, c.Refuse("the list")
 		}
 	}
 	return ids, nil
 }
 
 // Set is List for when order does not matter.
-func (l Limit) Set(text string) (Set, error) {
-	ids, err := l.List(text)
+func (c Ceiling) Set(text string) (Set, error) {
+	ids, err := c.List(text)
 	return intoSet(ids), err
 }
 
@@ -85,10 +85,10 @@ func listItems(text string) iter.Seq[string] {
 			text = strings.ReplaceAll(strings.ReplaceAll(text, " "+sign, sign), sign+" ", sign)
 		}
 	}
-	return strings.FieldsFuncSeq(text, func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
-func (l Limit) parseRange(item string) (first, last, stride int, err error) {
+func (c Ceiling) parseRange(item string) (first, last, stride int, err error) {
 	span, step, strided := strings.Cut(item, ":")
 	from, to, ranged := strings.Cut(span, "-")
 	if !ranged {
@@ -100,16 +100,16 @@ func (l Limit) parseRange(item string) (first, last, stride int, err error) {
 	if from == "" || to == "" || strided && !ranged {
 		return 0, 0, 0, fmt.Errorf("%.40q is not a number or a range such as 0-7 or 0-63:8", item)
 	}
-	if first, err = l.ID(from); err != nil {
+	if first, err = c.ID(from); err != nil {
 		return 0, 0, 0, err
 	}
-	if last, err = l.ID(to); err != nil {
+	if last, err = c.ID(to); err != nil {
 		return 0, 0, 0, err
 	}
 	if last < first {
 		return 0, 0, 0, fmt.Errorf("the range %s is reversed; write %d-%d", span, last, first)
 	}
-	if stride, err = l.Count(step); err == nil && stride == 0 {
+	if stride, err = c.Count(step); err == nil && stride == 0 {
 		err = fmt.Errorf("the stride of %s is 0", item)
 	}
 	return first, last, stride, err
@@ -117,7 +117,7 @@ func (l Limit) parseRange(item string) (first, last, stride int, err error) {
 
 // Map parses one list per rank, separated by colons, with or without PALS's
 // "list:" prefix. The word "none" is an empty list.
-func (l Limit) Map(text string) ([]Set, error) {
+func (c Ceiling) Map(text string) ([]Set, error) {
 	text = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "list:")
 	var sets []Set
 	total := 0
@@ -125,15 +125,15 @@ func (l Limit) Map(text string) ([]Set, error) {
 		var set Set
 		if strings.TrimSpace(entry) != "none" {
 			var err error
-			if set, err = l.Set(entry); err != nil {
+			if set, err = c.Set(entry); err != nil {
 				return nil, err
 			}
 			if len(set) == 0 {
 				return nil, fmt.Errorf("the list for rank %d is empty", len(sets))
 			}
 		}
-		if total += len(set); total > 16*RankLimit.Max || len(sets) == RankLimit.Max {
-			return nil, RankLimit.Refuse("the map")
+		if total += len(set); total > 16*RankCeiling.Max || len(sets) == RankCeiling.Max {
+			return nil, RankCeiling.Refuse("the map")
 		}
 		sets = append(sets, set)
 	}
@@ -142,7 +142,7 @@ func (l Limit) Map(text string) ([]Set, error) {
 
 // Mask parses a hexadecimal bit mask: one long number as Slurm writes it, or
 // 32-bit words between commas as the kernel and hwloc do. An empty word is 0.
-func (l Limit) Mask(text string) (Set, error) {
+func (c Ceiling) Mask(text string) (Set, error) {
 	var set Set
 	rest := strings.TrimSpace(text)
 	for base := 0; rest != ""; base += 32 {
@@ -158,8 +158,8 @@ func (l Limit) Mask(text string) (Set, error) {
 				return nil, fmt.Errorf("%.40q is not a hexadecimal mask", text)
 			}
 			for id := base + 4*i; digit > 0; id, digit = id+1, digit>>1 {
-				if id >= l.Max {
-					return nil, l.Refuse("the mask")
+				if id >= c.Max {
+					return nil, c.Refuse("the mask")
 				}
 				if digit&1 == 1 {
 					set = append(set, id)

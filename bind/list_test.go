@@ -37,9 +37,9 @@ func expect[T any](t *testing.T, cases map[string]string, parse func(string) (T,
 }
 
 func TestListsAreTakenAsTyped(t *testing.T) {
-	expect(t, lists, bind.CPULimit.Set)
-	expect(t, masks, bind.CPULimit.Mask)
-	expect(t, rankMaps, bind.CPULimit.Map)
+	expect(t, lists, bind.CPUCeiling.Set)
+	expect(t, masks, bind.CPUCeiling.Mask)
+	expect(t, rankMaps, bind.CPUCeiling.Map)
 }
 
 func FuzzLists(f *testing.F) {
@@ -49,15 +49,15 @@ func FuzzLists(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		sets, _ := bind.CPULimit.Map(text)
-		for _, parse := range []func(string) (bind.Set, error){bind.CPULimit.Set, bind.CPULimit.Mask} {
+		sets, _ := bind.CPUCeiling.Map(text)
+		for _, parse := range []func(string) (bind.Set, error){bind.CPUCeiling.Set, bind.CPUCeiling.Mask} {
 			if set, err := parse(text); err == nil {
 				sets = append(sets, set)
 			}
 		}
 		for _, set := range sets {
-			fromList, _ := bind.CPULimit.Set(set.String())
-			fromMask, _ := bind.CPULimit.Mask(set.Mask())
+			fromList, _ := bind.CPUCeiling.Set(set.String())
+			fromMask, _ := bind.CPUCeiling.Mask(set.Mask())
 			if !slices.Equal(set, fromList) || !slices.Equal(set, fromMask) {
 				t.Errorf("%v came back as %v and %v", set, fromList, fromMask)
 			}

@@ -21,7 +21,7 @@ func machine(t testing.TB, gpus []int, sockets ...string) *bind.Node {
 			id := len(node.NUMA)
 			node.NUMA = append(node.NUMA, bind.NUMANode{ID: id})
 			for group := range strings.SplitSeq(numa, "+") {
-				cores, err := bind.CPULimit.Count(strings.TrimSuffix(group, "e"))
+				cores, err := bind.CPUCeiling.Count(strings.TrimSuffix(group, "e"))
 				if err != nil {
 					t.Fatal(err)
 				}

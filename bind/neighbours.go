@@ -9,15 +9,15 @@ import (
 // neighbours narrows the list of ranks that use only some of the GPUs: to one
 // island of linked GPUs, or under Pack to the closest ones. A free GPU still
 // beats a close one.
-func (d *dealer) neighbours(h *hand) Set {
-	need := h.each * len(h.ranks)
-	if need == 0 || len(d.hands) > 1 || h.numa != nil {
-		return h.list
+func (d *dealer) neighbours(g *gpuGroup) Set {
+	need := g.each * len(g.ranks)
+	if need == 0 || len(d.gpuGroups) > 1 || g.numa != nil {
+		return g.list
 	}
-	least := slices.MinFunc(h.list, d.lessLoaded)
-	free := filter(h.list, func(gpu int) bool { return d.lessLoaded(gpu, least) == 0 })
+	least := slices.MinFunc(g.list, d.lessLoaded)
+	free := filter(g.list, func(gpu int) bool { return d.lessLoaded(gpu, least) == 0 })
 	if need < 2 || need >= len(free) {
-		return h.list
+		return g.list
 	}
 	device := func(gpu int) *Device { return &d.req.GPUs[gpu].Device }
 	island := func(gpu int) string { return device(gpu).Island }
@@ -27,7 +27,7 @@ func (d *dealer) neighbours(h *hand) Set {
 				return linked
 			}
 		}
-		return h.list
+		return g.list
 	}
 
 	var line []int

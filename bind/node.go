@@ -64,8 +64,8 @@ func (n *Node) Finish() error {
 	if err := n.checkCores(); err != nil {
 		return err
 	}
-	if len(n.GPUs) > GPULimit.Max {
-		return GPULimit.Refuse(Count(len(n.GPUs), "GPU"))
+	if len(n.GPUs) > GPUCeiling.Max {
+		return GPUCeiling.Refuse(Count(len(n.GPUs), "GPU"))
 	}
 	slices.SortFunc(n.Cores, func(a, b Core) int { return a.CPUs[0] - b.CPUs[0] })
 	cores, l3 := make([]Core, 0, len(n.Cores)), 0
@@ -112,8 +112,8 @@ func (n *Node) checkCores() error {
 }
 
 func (n *Node) indexNUMA() error {
-	if len(n.NUMA) > NUMALimit.Max {
-		return NUMALimit.Refuse(Count(len(n.NUMA), "NUMA node"))
+	if len(n.NUMA) > NUMACeiling.Max {
+		return NUMACeiling.Refuse(Count(len(n.NUMA), "NUMA node"))
 	}
 	n.numaAt, n.socket = map[int]int{}, map[int]int{}
 	for i, numa := range n.NUMA {

@@ -54,17 +54,19 @@ func arrange[T any](order Order, shares []T, stop func(T) int) []T {
 type shape struct{ units, gpus int }
 
 // straighten undoes the shuffle that far cores, second threads and claims
-// cause: a party's GPUs take its shares in order.
-func (p *pool) straighten(parties []party, sizes sizes, got, gpus [][]int) [][]int {
+// cause: a group's GPUs take its shares in order.
+func (p *pool) straighten(groups []coreGroup, sizes sizes, got, gpus [][]int) [][]int {
 	type key struct {
 		shape
 		gaveWay bool
 	}
 	straight := make([][]int, len(got))
-	for n, party := range parties {
-		spills := 0 < sizes.share[n] && sizes.share[n] < sizes.want[party.seats[0]]
-		like := func(i int) key { return key{shape{len(got[i]), len(gpus[i])}, spills && p.guest(party.home, gpus[i])} }
-		for _, alike := range GroupBy(party.seats, like) {
+	for n, group := range groups {
+		spills := 0 < sizes.share[n] && sizes.share[n] < sizes.want[group.seats[0]]
+		like := func(i int) key {
+			return key{shape{len(got[i]), len(gpus[i])}, spills && p.guest(group.home, gpus[i])}
+		}
+		for _, alike := range GroupBy(group.seats, like) {
 			shares := mapped(alike, func(i int) []int { return NewSet(got[i]...) })
 			slices.SortFunc(shares, func(a, b []int) int { return a[0] - b[0] })
 			for k, i := range alike {
@@ -75,7 +77,7 @@ func (p *pool) straighten(parties []party, sizes sizes, got, gpus [][]int) [][]i
 	return straight
 }
 
-// inCoreOrder says whose lot each seat takes so that, in the default order,
+// inCoreOrder says whose assignment each seat takes so that, in the default order,
 // ranks that are alike follow each other along the cores.
 func (p *pool) inCoreOrder(got, gpus [][]int) []int {
 	from := Sequence(len(p.seats))

@@ -75,21 +75,21 @@ func Map(node *Node, req Request, claims ...Claim) (*Plan, error) {
 	return plan, nil
 }
 
-// rows turns lots into what the ranks are told.
-func rows(node *Node, req *Request, lots []lot) []Rank {
-	rows := make([]Rank, len(lots))
+// rows turns assignments into what the ranks are told.
+func rows(node *Node, req *Request, assignments []assignment) []Rank {
+	rows := make([]Rank, len(assignments))
 	floating := map[*int]Rank{} // such ranks share one set, which can be most of a large node
-	for rank, lot := range lots {
-		row, known := floating[&lot.cpus[0]]
+	for rank, assignment := range assignments {
+		row, known := floating[&assignment.cpus[0]]
 		if !known {
-			row = node.threadRow(lot.cpus, req.Ranks[rank].ThreadsPerCore)
+			row = node.threadRow(assignment.cpus, req.Ranks[rank].ThreadsPerCore)
 		}
-		if lot.floats {
+		if assignment.floats {
 			row.Threads = 1
-			floating[&lot.cpus[0]] = row
+			floating[&assignment.cpus[0]] = row
 		}
-		if len(lot.gpus) > 0 {
-			row.GPUs = Pick(req.GPUs, lot.gpus)
+		if len(assignment.gpus) > 0 {
+			row.GPUs = Pick(req.GPUs, assignment.gpus)
 		}
 		rows[rank] = row
 	}
@@ -112,7 +112,7 @@ func (n *Node) threadRow(cpus Set, threadsPerCore int) Rank {
 
 // threadCap returns the most threads for a rank at which all stay within granted.
 func threadCap(ranks []Rank, granted int) int {
-	return 1 + sort.Search(CPULimit.Max, func(extra int) bool {
+	return 1 + sort.Search(CPUCeiling.Max, func(extra int) bool {
 		return granted > 0 && sum(ranks, func(r Rank) int { return min(r.Threads, extra+2) }) > granted
 	})
 }

@@ -115,7 +115,7 @@ func TestMaps(t *testing.T) {
 }
 
 func cpus(list string) bind.Set {
-	set, _ := bind.CPULimit.Set(list)
+	set, _ := bind.CPUCeiling.Set(list)
 	return set
 }
 

@@ -79,7 +79,7 @@ func (s Set) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText reads what MarshalText wrote.
 func (s *Set) UnmarshalText(text []byte) (err error) {
-	*s, err = RankLimit.Set(string(text))
+	*s, err = RankCeiling.Set(string(text))
 	return err
 }
 

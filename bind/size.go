@@ -7,12 +7,12 @@ import (
 
 // sizes say how many units each seat gets.
 type sizes struct {
-	open   []bool  // by unit: it counts towards a share
-	share  []int   // by party: the near units that each of its seats can have
-	booked *ledger // where those are
-	want   []int   // by seat
-	last   []bool  // by unit: taken only after the others that are as loaded
-	limits *ledger // keeps a seat off the units that another cannot do without; nil if none could be
+	open   []bool    // by unit: it counts towards a share
+	share  []int     // by group: the near units that each of its seats can have
+	booked *bookings // where those are
+	want   []int     // by seat
+	last   []bool    // by unit: taken only after the others that are as loaded
+	limits *bookings // keeps a seat off the units that another cannot do without; nil if none could be
 }
 
 // withinSlices returns the open units, less the slices of the GPUs that the
@@ -62,26 +62,26 @@ func (p *pool) withinSlices(gpus, dealt [][]int) []bool {
 }
 
 // size decides how many units each seat wants.
-func (p *pool) size(parties []party, gpus [][]int, open []bool) sizes {
-	s := sizes{open: open, share: make([]int, len(parties)), want: make([]int, len(p.seats)), last: mapped(p.units, func(u unit) bool { return u.last })}
-	least := slices.Repeat([]int{1}, len(parties))
+func (p *pool) size(groups []coreGroup, gpus [][]int, open []bool) sizes {
+	s := sizes{open: open, share: make([]int, len(groups)), want: make([]int, len(p.seats)), last: mapped(p.units, func(u unit) bool { return u.last })}
+	least := slices.Repeat([]int{1}, len(groups))
 	most := least
 	if !p.split {
-		s.share, s.booked = p.growShares(parties, open)
-		equal, counts := p.evenOut(parties, gpus, s.share, open)
+		s.share, s.booked = p.growShares(groups, open)
+		equal, counts := p.evenOut(groups, gpus, s.share, open)
 		for u := range counts {
 			s.last[u] = s.last[u] || !counts[u]
 		}
-		if slices.ContainsFunc(parties, func(party party) bool { return len(party.spare) > 0 }) {
+		if slices.ContainsFunc(groups, func(group coreGroup) bool { return len(group.spare) > 0 }) {
 			for u := range open {
 				s.last[u] = s.last[u] || !open[u] // a spare core before one of another GPU's slice
 			}
 		}
-		least, most = p.bounds(parties, s.share, equal)
+		least, most = p.bounds(groups, s.share, equal)
 	}
 	floor := make([]int, len(p.seats))
-	for n, party := range parties {
-		for _, i := range party.seats {
+	for n, group := range groups {
+		for _, i := range group.seats {
 			if floor[i], s.want[i] = least[n], most[n]; p.idle != nil {
 				floor[i], s.want[i] = p.idle[p.seats[i].rank].units, p.idle[p.seats[i].rank].units
 			}
@@ -93,16 +93,16 @@ func (p *pool) size(parties []party, gpus [][]int, open []bool) sizes {
 	return s
 }
 
-// growShares gives each party's seats one more near core in turn, until none has
+// growShares gives each group's seats one more near core in turn, until none has
 // room. Beside ranks that take what they can, one that wants a number stops there.
-func (p *pool) growShares(parties []party, open []bool) ([]int, *ledger) {
-	book := newLedger(p.perZone(func(u int) bool { return open[u] }), mapped(parties, func(party party) []Set { return []Set{party.zones, party.spare} }))
-	mixed := !all(parties, party.counted)
-	share := make([]int, len(parties))
-	for growing := Sequence(len(parties)); len(growing) > 0; {
+func (p *pool) growShares(groups []coreGroup, open []bool) ([]int, *bookings) {
+	book := newBookings(p.perZone(func(u int) bool { return open[u] }), mapped(groups, func(group coreGroup) []Set { return []Set{group.zones, group.spare} }))
+	mixed := !all(groups, coreGroup.counted)
+	share := make([]int, len(groups))
+	for growing := Sequence(len(groups)); len(growing) > 0; {
 		growing = filter(growing, func(n int) bool {
-			party := parties[n]
-			if mixed && party.counted() && share[n] >= max(party.Cores, p.threadCores(party.Share)) || !book.addAll(n, len(party.seats)) {
+			group := groups[n]
+			if mixed && group.counted() && share[n] >= max(group.Cores, p.threadCores(group.Share)) || !book.addAll(n, len(group.seats)) {
 				return false
 			}
 			share[n]++
@@ -117,26 +117,26 @@ func (p *pool) threadCores(s Share) int {
 	return max(1, ceilDiv(s.MinThreads, max(1, min(s.ThreadsPerCore, len(p.units[0].core.CPUs.Intersect(p.cpus))))))
 }
 
-// bounds returns the fewest cores that each party's seats need, and what they should have.
-func (p *pool) bounds(parties []party, share []int, equal int) (least, most []int) {
-	exact := func(party party) int {
-		if party.CPUOnly {
+// bounds returns the fewest cores that each group's seats need, and what they should have.
+func (p *pool) bounds(groups []coreGroup, share []int, equal int) (least, most []int) {
+	exact := func(group coreGroup) int {
+		if group.CPUOnly {
 			return 1
 		}
-		return max(party.Cores, 0)
+		return max(group.Cores, 0)
 	}
-	others := len(p.seats) - sum(parties, func(party party) int { return min(exact(party), 1) * len(party.seats) })
-	even := max(1, (len(p.units)-sum(parties, func(party party) int { return exact(party) * len(party.seats) }))/max(others, 1))
-	least, most = make([]int, len(parties)), make([]int, len(parties))
-	for n, party := range parties {
-		floor := min(max(p.threadCores(party.Share), ceilDiv(party.MinCPUs, ceilDiv(len(p.cpus), len(p.units)))), even)
+	others := len(p.seats) - sum(groups, func(group coreGroup) int { return min(exact(group), 1) * len(group.seats) })
+	even := max(1, (len(p.units)-sum(groups, func(group coreGroup) int { return exact(group) * len(group.seats) }))/max(others, 1))
+	least, most = make([]int, len(groups)), make([]int, len(groups))
+	for n, group := range groups {
+		floor := min(max(p.threadCores(group.Share), ceilDiv(group.MinCPUs, ceilDiv(len(p.cpus), len(p.units)))), even)
 		switch {
-		case exact(party) > 0:
-			least[n] = exact(party)
-		case party.Cores == MaxCores:
+		case exact(group) > 0:
+			least[n] = exact(group)
+		case group.Cores == MaxCores:
 			least[n] = even
-		case party.Small:
-			least[n] = min(p.threadCores(party.Share), even)
+		case group.Small:
+			least[n] = min(p.threadCores(group.Share), even)
 		case min(equal, even) >= floor:
 			least[n] = min(equal, even)
 		default:
@@ -147,25 +147,25 @@ func (p *pool) bounds(parties []party, share []int, equal int) (least, most []in
 	capped := func(n, limit int) int { return max(least[n], min(most[n], limit)) }
 	budget := count(p.units, func(u unit) bool { return u.eligible })
 	limit := sort.Search(len(p.units), func(limit int) bool {
-		return sum(Sequence(len(parties)), func(n int) int { return len(parties[n].seats) * capped(n, limit+1) }) > budget
+		return sum(Sequence(len(groups)), func(n int) int { return len(groups[n].seats) * capped(n, limit+1) }) > budget
 	})
-	return least, mapped(Sequence(len(parties)), func(n int) int { return capped(n, limit) })
+	return least, mapped(Sequence(len(groups)), func(n int) int { return capped(n, limit) })
 }
 
 // evenOut returns the equal share for a lopsided pool and the units that it is
 // a share of; for any other pool, nothing.
-func (p *pool) evenOut(parties []party, gpus [][]int, share []int, open []bool) (equal int, counts []bool) {
-	working := filter(Sequence(len(parties)), func(n int) bool { return !parties[n].CPUOnly })
+func (p *pool) evenOut(groups []coreGroup, gpus [][]int, share []int, open []bool) (equal int, counts []bool) {
+	working := filter(Sequence(len(groups)), func(n int) bool { return !groups[n].CPUOnly })
 	if len(working) == 0 || len(p.reaches) > 1 || p.req.OneNUMA ||
-		slices.ContainsFunc(working, func(n int) bool { return parties[n].counted() || parties[n].Cores == MaxCores }) {
+		slices.ContainsFunc(working, func(n int) bool { return groups[n].counted() || groups[n].Cores == MaxCores }) {
 		return 0, nil
 	}
-	parties = Pick(parties, working)
-	near := UnionOf(mapped(parties, func(party party) Set { return party.zones })...)
+	groups = Pick(groups, working)
+	near := UnionOf(mapped(groups, func(group coreGroup) Set { return group.zones })...)
 	anywhere := all(gpus, func(gpus []int) bool { return len(gpus) == 0 })
 	counts = mapped(Sequence(len(p.units)), func(u int) bool { return open[u] && (anywhere || near.Has(p.units[u].zone)) })
-	equal = count(counts, func(is bool) bool { return is }) / sum(parties, func(party party) int { return len(party.seats) })
-	if slices.Min(Pick(share, working)) >= equal/2 || ranksOwnWholeSlices(parties, gpus) {
+	equal = count(counts, func(is bool) bool { return is }) / sum(groups, func(group coreGroup) int { return len(group.seats) })
+	if slices.Min(Pick(share, working)) >= equal/2 || ranksOwnWholeSlices(groups, gpus) {
 		return 0, nil
 	}
 	return equal, counts
@@ -173,16 +173,16 @@ func (p *pool) evenOut(parties []party, gpus [][]int, share []int, open []bool) 
 
 // ranksOwnWholeSlices reports that there are GPUs to spare and every GPU has a
 // near core of its own. Such ranks stay near, however uneven their shares.
-func ranksOwnWholeSlices(parties []party, gpus [][]int) bool {
-	has := func(party party) int { return sum(party.seats, func(i int) int { return len(gpus[i]) }) }
-	return sum(parties, has) > sum(parties, func(party party) int { return len(party.seats) }) &&
-		all(parties, func(party party) bool { return party.room >= has(party) })
+func ranksOwnWholeSlices(groups []coreGroup, gpus [][]int) bool {
+	has := func(group coreGroup) int { return sum(group.seats, func(i int) int { return len(gpus[i]) }) }
+	return sum(groups, has) > sum(groups, func(group coreGroup) int { return len(group.seats) }) &&
+		all(groups, func(group coreGroup) bool { return group.room >= has(group) })
 }
 
 // grant cuts wants down to what the limits allow. The seats take a unit each in
 // turn, first up to their floors.
-func (p *pool) grant(floor, want []int) ([]int, *ledger) {
-	book := p.limitLedger(func(int) bool { return true })
+func (p *pool) grant(floor, want []int) ([]int, *bookings) {
+	book := p.limitBookings(func(int) bool { return true })
 	granted := make([]int, len(want))
 	for _, goal := range [][]int{floor, want} {
 		for growing := Sequence(len(want)); len(growing) > 0; {

@@ -24,7 +24,7 @@ func StrayPlacements(env snapshot.Env, cpus bind.Set) []string {
 			value, _, _ = strings.Cut(value, "]")
 			value = strings.NewReplacer("[", "", "{", "", "}", "").Replace(value)
 		}
-		parse := bind.CPULimit.Set
+		parse := bind.CPUCeiling.Set
 		if name == "OMP_PLACES" {
 			parse = parsePlaces
 		}
@@ -54,7 +54,7 @@ func parsePlaces(text string) (bind.Set, error) {
 				continue
 			}
 			first, _, _ := strings.Cut(item, ":")
-			cpu, err := bind.CPULimit.ID(first)
+			cpu, err := bind.CPUCeiling.ID(first)
 			if err != nil {
 				return nil, err
 			}
@@ -62,8 +62,8 @@ func parsePlaces(text string) (bind.Set, error) {
 			if err == nil {
 				run, err = interval(run, repeat)
 			}
-			if cpus = append(cpus, run...); err != nil || len(cpus) > 4*bind.CPULimit.Max {
-				return nil, bind.CPULimit.Refuse("OMP_PLACES")
+			if cpus = append(cpus, run...); err != nil || len(cpus) > 4*bind.CPUCeiling.Max {
+				return nil, bind.CPUCeiling.Refuse("OMP_PLACES")
 			}
 		}
 	}
@@ -76,13 +76,13 @@ func interval(cpus []int, suffix string) ([]int, error) {
 		return cpus, nil
 	}
 	countText, strideText, strided := strings.Cut(suffix[1:], ":")
-	count, err := bind.CPULimit.Count(countText)
+	count, err := bind.CPUCeiling.Count(countText)
 	stride := int64(1)
 	if strided && err == nil {
 		stride, err = strconv.ParseInt(strideText, 10, 16)
 	}
-	if err != nil || count*len(cpus) > bind.CPULimit.Max {
-		return nil, bind.ErrLimit
+	if err != nil || count*len(cpus) > bind.CPUCeiling.Max {
+		return nil, bind.ErrCeiling
 	}
 	var all []int
 	for i := range count {

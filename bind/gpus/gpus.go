@@ -60,7 +60,7 @@ func Visible(n *bind.Node, env snapshot.Env) *List {
 		l.GPUs = slices.DeleteFunc(l.GPUs, leftOut)
 		score := 1 + len(l.Compute())
 		if l.Inherited != "" && len(l.GPUs) > 0 {
-			score += bind.GPULimit.Max
+			score += bind.GPUCeiling.Max
 		}
 		if score > bestScore {
 			best, bestScore = l, score
@@ -159,7 +159,7 @@ func (l *List) filter(variable string, hip bool, find func(token string) (bind.G
 		if found && seen[gpu.Key()] && hip {
 			continue
 		}
-		if !found || seen[gpu.Key()] || len(kept) == bind.GPULimit.Max {
+		if !found || seen[gpu.Key()] || len(kept) == bind.GPUCeiling.Max {
 			// These are the usual ways to say "no more GPUs".
 			if !slices.Contains([]string{"-1", "NoDevFiles", "void", "none"}, token) && strings.TrimSpace(value) != "" {
 				l.warn("%s=%.60s ends at %.50q, which is no further GPU of the %d that it counts; correct the list", variable, value, token, len(l.GPUs))

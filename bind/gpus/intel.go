@@ -80,7 +80,7 @@ func exportIntel(l *List, gpus []bind.GPU, changes snapshot.Changes) {
 		entries = append(entries, tiles...)
 	}
 	if len(entries) == 0 {
-		entries = []bind.GPU{{Token: strconv.Itoa(bind.GPULimit.Max)}} // an empty mask would show them all
+		entries = []bind.GPU{{Token: strconv.Itoa(bind.GPUCeiling.Max)}} // an empty mask would show them all
 	}
 	changes.Set(zeMask, Tokens(entries))
 	if l.env[zeHierarchy] != l.hierarchy() {

@@ -31,7 +31,7 @@ func CTestGroups(env snapshot.Env) ([]Group, error) {
 	if env[ctestCount] == "" {
 		return nil, nil
 	}
-	count, err := bind.RankLimit.Count(env[ctestCount])
+	count, err := bind.RankCeiling.Count(env[ctestCount])
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; correct it or unset it", ctestCount, err)
 	}
@@ -62,7 +62,7 @@ func parseGroup(variable, value string) (Group, error) {
 	for entry := range strings.SplitSeq(value, ";") {
 		first, slots, _ := strings.Cut(entry, ",")
 		text, found := strings.CutPrefix(first, "id:")
-		id, err := bind.GPULimit.ID(text)
+		id, err := bind.GPUCeiling.ID(text)
 		if !found || err != nil {
 			return group, fmt.Errorf("%s: %.40q does not name a GPU by its position; make the resource spec with 'rankbind ctest-spec'", variable, entry)
 		}

@@ -35,11 +35,11 @@ func fluxEvenSize(env snapshot.Env) string {
 
 func fluxSize(j *Job) (number, error) {
 	if size := fluxEvenSize(j.Env); size != "" {
-		return j.number("FLUX_JOB_SIZE", func(string) (int, error) { return bind.RankLimit.Count(size) })
+		return j.number("FLUX_JOB_SIZE", func(string) (int, error) { return bind.RankCeiling.Count(size) })
 	}
 	task, err := strconv.ParseUint(j.Env["FLUX_TASK_RANK"], 10, 31)
 	size := tasksBeside(j.TaskMap, int(task))
-	if err != nil || size == 0 || size > bind.RankLimit.Max {
+	if err != nil || size == 0 || size > bind.RankCeiling.Max {
 		return number{}, j.noSize("'flux job taskmap' does not say how many tasks are on this node")
 	}
 	return number{"'flux job taskmap'", size}, nil
@@ -58,7 +58,7 @@ func tasksBeside(taskMap string, task int) int {
 	node := -1
 	for _, b := range blocks {
 		first, nodes, each, repeats := int(b[0]), int(b[1]), int(b[2]), int(b[3])
-		if nodes > maxNodes.Max || each > bind.RankLimit.Max || repeats > bind.RankLimit.Max {
+		if nodes > maxNodes.Max || each > bind.RankCeiling.Max || repeats > bind.RankCeiling.Max {
 			return 0
 		}
 		if node < 0 && task < nodes*each*repeats {

@@ -36,7 +36,7 @@ func (j *Job) slotsHere(hostsAndSlots [][]string) int {
 	total := 0
 	for _, fields := range hostsAndSlots {
 		if len(fields) >= 2 && short(fields[0]) == short(j.Host) {
-			n, _ := bind.RankLimit.Count(fields[1])
+			n, _ := bind.RankCeiling.Count(fields[1])
 			total += n
 		}
 	}
@@ -55,7 +55,7 @@ func (j *Job) gridEngineSlots() int {
 	if here := j.slotsHere(lines); here > 0 {
 		return here
 	}
-	total, _ := bind.RankLimit.Count(j.Env["NSLOTS"])
+	total, _ := bind.RankCeiling.Count(j.Env["NSLOTS"])
 	return total
 }
 
@@ -63,14 +63,14 @@ func (j *Job) lsfSlots() int {
 	if here := j.slotsHere(slices.Collect(slices.Chunk(strings.Fields(j.Env["LSB_MCPU_HOSTS"]), 2))); here > 0 {
 		return here
 	}
-	total, _ := bind.RankLimit.Count(j.Env["LSB_DJOB_NUMPROC"])
+	total, _ := bind.RankCeiling.Count(j.Env["LSB_DJOB_NUMPROC"])
 	return total
 }
 
 // slurmSlots matters under task/none. Another launcher's daemon may be a step
 // with fewer CPUs than its ranks were given, so there the job's count holds.
 func (j *Job) slurmSlots() int {
-	step, _ := slurmNumber(j.Env, "SLURM_CPUS_ON_NODE", bind.CPULimit)
+	step, _ := slurmNumber(j.Env, "SLURM_CPUS_ON_NODE", bind.CPUCeiling)
 	if j.row.isTask != nil || j.slurmJobCPUs() == 0 {
 		return step
 	}

@@ -116,7 +116,7 @@ func (j *Job) readRank(given Override) (number, error) {
 	case j.row.localRank != nil:
 		return j.row.localRank(j)
 	case j.Launcher != None:
-		return j.number(j.Env.First(j.row.rank...), bind.RankLimit.ID)
+		return j.number(j.Env.First(j.row.rank...), bind.RankCeiling.ID)
 	case given.Size > 1:
 		return number{value: -1}, fmt.Errorf("--local-size is %d, but no launcher gives a local rank; give --local-rank too", given.Size)
 	case global != "" && j.Env["PMI_SIZE"] != "1" && !typedInto(j.Env):
@@ -138,7 +138,7 @@ func (j *Job) readSize(given Override) (number, error) {
 	case j.Env.First(j.row.size...) == "":
 		return number{}, j.noSize(j.row.size[0] + " is not")
 	}
-	return j.number(j.Env.First(j.row.size...), bind.RankLimit.Count)
+	return j.number(j.Env.First(j.row.size...), bind.RankCeiling.Count)
 }
 
 func (j *Job) noSize(why string) error {

@@ -179,7 +179,7 @@ func FuzzVariables(f *testing.F) {
 	f.Add("CTEST_RESOURCE_GROUP_COUNT=1 CTEST_RESOURCE_GROUP_0=gpus CTEST_RESOURCE_GROUP_0_GPUS=id:0,slots:1;id:1,slots:2")
 	f.Fuzz(func(t *testing.T, variables string) {
 		j, err := identify(variables)
-		if err == nil && (j.Rank < 0 || j.Rank >= j.Size || j.Size > bind.RankLimit.Max) {
+		if err == nil && (j.Rank < 0 || j.Rank >= j.Size || j.Size > bind.RankCeiling.Max) {
 			t.Errorf("rank %d of %d", j.Rank, j.Size)
 		}
 		if masks, _, _ := slurmMasks(j.Env, 4); len(masks) > 4 || len(masks) > 0 && len(bind.UnionOf(masks...)) == 0 {

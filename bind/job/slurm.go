@@ -48,7 +48,7 @@ func slurmSize(j *Job) (number, error) {
 	const ids = "SLURM_GTIDS"
 	if j.Env[ids] != "" {
 		return j.number(ids, func(list string) (int, error) {
-			return bind.RankLimit.Count(strconv.Itoa(1 + strings.Count(list, ",")))
+			return bind.RankCeiling.Count(strconv.Itoa(1 + strings.Count(list, ",")))
 		})
 	}
 	node := 0
@@ -63,14 +63,14 @@ func slurmSize(j *Job) (number, error) {
 }
 
 // maxNodes bounds the repeat count in one of Slurm's lists.
-var maxNodes = bind.Limit{Max: 1 << 20, Noun: "nodes"}
+var maxNodes = bind.Ceiling{Max: 1 << 20, Noun: "nodes"}
 
 // countAt returns one node's entry in a list such as "2(x3),1".
 func countAt(list string, node int) (int, error) {
 	found, first := -1, 0
 	for entry := range strings.SplitSeq(list, ",") {
 		text, repeat, repeated := strings.Cut(strings.TrimSpace(entry), "(x")
-		count, err := bind.RankLimit.Count(text)
+		count, err := bind.RankCeiling.Count(text)
 		if err != nil {
 			return 0, err
 		}
@@ -96,11 +96,11 @@ func countAt(list string, node int) (int, error) {
 }
 
 // slurmNumber reads a count that Slurm may have set; 0 if it did not.
-func slurmNumber(env snapshot.Env, name string, limit bind.Limit) (int, error) {
+func slurmNumber(env snapshot.Env, name string, ceiling bind.Ceiling) (int, error) {
 	if env[name] == "" {
 		return 0, nil
 	}
-	n, err := limit.Count(env[name])
+	n, err := ceiling.Count(env[name])
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w; correct it or unset it", name, err)
 	}

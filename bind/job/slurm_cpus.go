@@ -46,7 +46,7 @@ func (j *Job) narrowedByScript() bool {
 
 // stepCPUs returns the cpuset if it is known to be the step's, and otherwise nil.
 func (j *Job) stepCPUs() bind.Set {
-	if n, _ := slurmNumber(j.localEnv(), "SLURM_CPUS_ON_NODE", bind.CPULimit); n == len(j.Cpuset) {
+	if n, _ := slurmNumber(j.localEnv(), "SLURM_CPUS_ON_NODE", bind.CPUCeiling); n == len(j.Cpuset) {
 		return j.Cpuset
 	}
 	return nil
@@ -58,7 +58,7 @@ func (j *Job) allocation(mask bind.Set) bind.Set {
 	if !inStep(j.localEnv()) {
 		return mask
 	}
-	masks, _, _ := slurmMasks(j.localEnv(), bind.CPULimit.Max)
+	masks, _, _ := slurmMasks(j.localEnv(), bind.CPUCeiling.Max)
 	return bind.UnionOf(append(masks, mask, j.stepCPUs())...)
 }
 
@@ -77,7 +77,7 @@ func (j *Job) Allocation() (cpus bind.Set, scheduled bool) {
 
 // CPUsPerTask returns the CPUs that Slurm promised each rank, or 0.
 func (j *Job) CPUsPerTask() (int, error) {
-	return slurmNumber(j.Env, "SLURM_CPUS_PER_TASK", bind.CPULimit)
+	return slurmNumber(j.Env, "SLURM_CPUS_PER_TASK", bind.CPUCeiling)
 }
 
 // slurmJobCPUs returns the most CPUs that the job has on any of its nodes, or 0.
@@ -85,7 +85,7 @@ func (j *Job) slurmJobCPUs() int {
 	most := 0
 	for entry := range strings.SplitSeq(j.Env["SLURM_JOB_CPUS_PER_NODE"], ",") {
 		count, _, _ := strings.Cut(entry, "(")
-		n, _ := bind.CPULimit.Count(count)
+		n, _ := bind.CPUCeiling.Count(count)
 		most = max(most, n)
 	}
 	return most
@@ -103,12 +103,12 @@ func slurmMasks(env snapshot.Env, n int) (masks []bind.Set, byHand bool, err err
 		text, repeat, repeated := strings.Cut(entry, "*")
 		mask, times := bind.Set{0}, 1
 		if numbers {
-			mask[0], err = bind.CPULimit.ID(text)
-		} else if mask, err = bind.CPULimit.Mask(text); err == nil && len(mask) == 0 {
+			mask[0], err = bind.CPUCeiling.ID(text)
+		} else if mask, err = bind.CPUCeiling.Mask(text); err == nil && len(mask) == 0 {
 			err = fmt.Errorf("%.40q names no CPU", text)
 		}
 		if repeated && err == nil {
-			times, err = bind.RankLimit.Count(repeat)
+			times, err = bind.RankCeiling.Count(repeat)
 		}
 		if err != nil {
 			return nil, false, fmt.Errorf("SLURM_CPU_BIND_LIST: %w; correct it, or give --cpus", err)

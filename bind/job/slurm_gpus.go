@@ -14,7 +14,7 @@ const slurmGPUCount = "SLURM_GPUS_ON_NODE"
 
 // slurmGPUs knows a list for the task by its being shorter than the step's.
 func slurmGPUs(j *Job, node *bind.Node, devices int) (all int, own bool) {
-	if all, _ = slurmNumber(j.Env, slurmGPUCount, bind.GPULimit); all > 0 {
+	if all, _ = slurmNumber(j.Env, slurmGPUCount, bind.GPUCeiling); all > 0 {
 		return all, devices < all
 	}
 	return 0, j.Env.First(gpus.Variables[:]...) != "" && devices < len(gpus.OfVendor(node, j.Env))
@@ -36,7 +36,7 @@ func (j *Job) localLists() snapshot.Changes {
 		}
 		foreign := func(token string) bool {
 			token = strings.TrimSpace(token)
-			if _, err := bind.GPULimit.ID(token); err == nil {
+			if _, err := bind.GPUCeiling.ID(token); err == nil {
 				return !strings.Contains(local, "-") && !slices.Contains(strings.Split(local, ","), token)
 			}
 			return strings.HasPrefix(token, "GPU-") && strings.HasPrefix(local, "GPU-") && !strings.Contains(local, token)
@@ -53,7 +53,7 @@ func (j *Job) localLists() snapshot.Changes {
 // Slurm gave none, as on a cluster that does not manage them.
 func (j *Job) WithinAllocation(list *gpus.List, node *bind.Node, pool bind.Set, asked bool) (*gpus.List, error) {
 	env := j.localEnv()
-	given, err := slurmNumber(env, slurmGPUCount, bind.GPULimit)
+	given, err := slurmNumber(env, slurmGPUCount, bind.GPUCeiling)
 	if err != nil || list.Inherited != "" || len(list.GPUs) == 0 {
 		return list, err
 	}
@@ -70,9 +70,9 @@ func (j *Job) WithinAllocation(list *gpus.List, node *bind.Node, pool bind.Set, 
 	case given == 0 || given >= len(cards):
 		return list, nil
 	}
-	ids, _ := bind.GPULimit.Set(env["SLURM_STEP_GPUS"])
+	ids, _ := bind.GPUCeiling.Set(env["SLURM_STEP_GPUS"])
 	if len(ids) == 0 && env["SLURM_JOB_NUM_NODES"] == "1" {
-		ids, _ = bind.GPULimit.Set(env["SLURM_JOB_GPUS"])
+		ids, _ = bind.GPUCeiling.Set(env["SLURM_JOB_GPUS"])
 	}
 	if len(ids) != given || ids[given-1] >= len(cards) {
 		return list.LeftAlone(fmt.Sprintf("Slurm gave the job %d of the %d GPUs without saying which (drop --gpu-bind=none)", given, len(cards))), nil

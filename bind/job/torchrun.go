@@ -19,7 +19,7 @@ func (j *Job) oneGPUEach() bool {
 // every worker is told that it is 0. A node's workers have consecutive ranks.
 func (j *Job) virtualRank() (rank int, virtual bool) {
 	global, err := strconv.ParseUint(j.Env["RANK"], 10, 31)
-	size, _ := bind.RankLimit.Count(j.Env["LOCAL_WORLD_SIZE"])
+	size, _ := bind.RankCeiling.Count(j.Env["LOCAL_WORLD_SIZE"])
 	if err != nil || size < 2 || j.Env["LOCAL_RANK"] != "0" || !j.oneGPUEach() {
 		return 0, false
 	}
@@ -30,7 +30,7 @@ func torchrunRank(j *Job) (number, error) {
 	if rank, virtual := j.virtualRank(); virtual {
 		return number{"RANK", rank}, nil
 	}
-	return j.number("LOCAL_RANK", bind.RankLimit.ID)
+	return j.number("LOCAL_RANK", bind.RankCeiling.ID)
 }
 
 func torchrunGPUs(j *Job, _ *bind.Node, devices int) (all int, own bool) {

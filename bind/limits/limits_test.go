@@ -50,7 +50,7 @@ func forRank(text string, rank int) string {
 }
 
 func cpus(list string) bind.Set {
-	set, _ := bind.CPULimit.Set(list)
+	set, _ := bind.CPUCeiling.Set(list)
 	return set
 }
 

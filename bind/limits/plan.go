@@ -28,7 +28,7 @@ func (p *Plan) Outcome(rank int) Outcome {
 
 // Plan maps the launch beside some claims. peers is by rank; with none, nothing is known of any sibling.
 func (s *Setup) Plan(peers []Peer, claims ...bind.Claim) (*Plan, error) {
-	g := s.gather(peers)
+	g := s.roster(peers)
 	req := g.request(peers)
 	mapped, err := bind.Map(s.Node, req, claims...)
 	if err != nil {

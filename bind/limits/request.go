@@ -14,8 +14,8 @@ type Peer struct {
 	Running *bind.Rank
 }
 
-// A gathering turns the ranks' posts into one request.
-type gathering struct {
+// A roster turns the ranks' posts into one request.
+type roster struct {
 	*Setup
 	posts   []*Post // by rank; nil for one that is running
 	unknown *Post   // stands in for the absent ranks, unless they are taken to be like this one
@@ -24,11 +24,11 @@ type gathering struct {
 	lists   map[*Post][]int
 }
 
-// gather fills in the absent ranks. Unless this rank or a sibling differs, they
+// roster fills in the absent ranks. Unless this rank or a sibling differs, they
 // are like this one. Otherwise they have no limits, and take a GPU each, so that
 // their share stays free whatever their limits turn out to be.
-func (s *Setup) gather(peers []Peer) *gathering {
-	g := &gathering{Setup: s, posts: make([]*Post, s.Size), at: map[string]int{}, lists: map[*Post][]int{}}
+func (s *Setup) roster(peers []Peer) *roster {
+	g := &roster{Setup: s, posts: make([]*Post, s.Size), at: map[string]int{}, lists: map[*Post][]int{}}
 	absent := s.Post
 	if s.Size > 1 && (len(s.CPUs.Own) > 0 || s.GPUs.Own) {
 		free := *s.Post
@@ -52,12 +52,12 @@ func (s *Setup) gather(peers []Peer) *gathering {
 }
 
 // known returns the different posts that ranks have really made.
-func (g *gathering) known() []*Post {
+func (g *roster) known() []*Post {
 	return slices.DeleteFunc(slices.Compact(slices.Clone(g.posts)), func(p *Post) bool { return p == nil || p == g.unknown })
 }
 
 // positions adds GPUs to the request's, and says where they are.
-func (g *gathering) positions(list []bind.GPU) []int {
+func (g *roster) positions(list []bind.GPU) []int {
 	positions := make([]int, len(list))
 	for i, gpu := range list {
 		key := gpu.Key()
@@ -70,7 +70,7 @@ func (g *gathering) positions(list []bind.GPU) []int {
 }
 
 // request returns the request, in which every rank has its own limits.
-func (g *gathering) request(peers []Peer) bind.Request {
+func (g *roster) request(peers []Peer) bind.Request {
 	for _, post := range g.posts {
 		if post != nil && g.lists[post] == nil {
 			g.lists[post] = g.positions(post.GPUs)
@@ -99,7 +99,7 @@ func (g *gathering) request(peers []Peer) bind.Request {
 }
 
 // inNodeOrder numbers the GPUs alike. Ranks in device cgroups of their own each call theirs 0.
-func (g *gathering) inNodeOrder() []bind.GPU {
+func (g *roster) inNodeOrder() []bind.GPU {
 	if len(g.gpus) == len(g.Post.GPUs) {
 		return g.gpus
 	}
@@ -112,7 +112,7 @@ func (g *gathering) inNodeOrder() []bind.GPU {
 }
 
 // pool returns the job's CPUs, and whether the ranks' own masks count as placements.
-func (g *gathering) pool() (pool bind.Set, placed bool) {
+func (g *roster) pool() (pool bind.Set, placed bool) {
 	var pools, owns []bind.Set
 	for _, post := range g.known() {
 		pools, owns = append(pools, post.Pool), append(owns, post.Own)
@@ -133,7 +133,7 @@ func (g *gathering) pool() (pool bind.Set, placed bool) {
 }
 
 // tile reports masks that cut the pool into even runs in rank order, as a launcher does by itself.
-func (g *gathering) tile(masks []bind.Set, pool bind.Set) bool {
+func (g *roster) tile(masks []bind.Set, pool bind.Set) bool {
 	cores := g.Node.CoresOf(pool)
 	var inOrder []int
 	for _, mask := range masks {
@@ -146,7 +146,7 @@ func (g *gathering) tile(masks []bind.Set, pool bind.Set) bool {
 }
 
 // lacksNearCores reports that Slurm's masks hold no cores near some GPU, while the step does.
-func (g *gathering) lacksNearCores(pool bind.Set) bool {
+func (g *roster) lacksNearCores(pool bind.Set) bool {
 	if len(g.Post.Step) <= len(pool) {
 		return false
 	}
@@ -157,7 +157,7 @@ func (g *gathering) lacksNearCores(pool bind.Set) bool {
 }
 
 // limits are those of any rank that made a post.
-func (g *gathering) limits(post *Post, pool bind.Set, placed bool) *bind.Limits {
+func (g *roster) limits(post *Post, pool bind.Set, placed bool) *bind.Limits {
 	l := &bind.Limits{CPUs: pool, GPUs: bind.NewSet(g.lists[post]...), Adapters: post.Adapters, Share: post.Share}
 	switch {
 	case placed && len(post.Own) > 0:
@@ -172,7 +172,7 @@ func (g *gathering) limits(post *Post, pool bind.Set, placed bool) *bind.Limits 
 }
 
 // forRank adds what a post's maps and lists say of one rank.
-func (g *gathering) forRank(post *Post, common *bind.Limits, rank int) *bind.Limits {
+func (g *roster) forRank(post *Post, common *bind.Limits, rank int) *bind.Limits {
 	if post.CPUMap == nil && post.GPUMap == nil && !post.WithoutGPU.Has(rank) {
 		return common
 	}

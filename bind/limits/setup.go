@@ -158,7 +158,7 @@ func (s *Setup) share() (share bind.Share, err error) {
 	}
 	// Of a nested count such as "4,2", the outer level is sure to run.
 	outer, _, _ := strings.Cut(s.Job.UserThreads(), ",")
-	if share.MinThreads, _ = bind.CPULimit.Count(outer); opts.Threads > 0 {
+	if share.MinThreads, _ = bind.CPUCeiling.Count(outer); opts.Threads > 0 {
 		share.MinThreads = opts.Threads
 	}
 	share.MinCPUs, err = s.Job.CPUsPerTask()

@@ -9,7 +9,7 @@ import (
 )
 
 // warnings gathers those of the ranks' posts, of their limits and of the map.
-func (g *gathering) warnings(plan *Plan) []string {
+func (g *roster) warnings(plan *Plan) []string {
 	var found []string
 	for _, post := range g.known() {
 		for _, warning := range post.Warnings {
@@ -31,7 +31,7 @@ func (g *gathering) warnings(plan *Plan) []string {
 }
 
 // leavesMuch reports ranks whose masks hold no more than half of the pool's cores.
-func (g *gathering) leavesMuch(plan *Plan) bool {
+func (g *roster) leavesMuch(plan *Plan) bool {
 	masks := make([]bind.Set, len(plan.Ranks))
 	for rank, l := range plan.Request.Ranks {
 		masks[rank] = l.CPUs
@@ -40,7 +40,7 @@ func (g *gathering) leavesMuch(plan *Plan) bool {
 }
 
 // forced says what the launcher's limits have done to the map, and what would cure it.
-func (g *gathering) forced(plan *Plan) string {
+func (g *roster) forced(plan *Plan) string {
 	opts, cures := g.Options, g.Job.Cures()
 	if opts.CPUs != nil || opts.CPUMap != nil || opts.GPUs != nil || opts.GPUMap != nil || g.Purpose == Divide {
 		return ""
@@ -79,6 +79,6 @@ func (g *gathering) forced(plan *Plan) string {
 }
 
 // hasAllSockets reports a pool that lacks only the few cores that sites keep for the system.
-func (g *gathering) hasAllSockets(plan *Plan) bool {
+func (g *roster) hasAllSockets(plan *Plan) bool {
 	return 8*len(g.Node.CoresOf(plan.Request.CPUs)) >= 7*len(g.Node.Cores)
 }

@@ -107,7 +107,7 @@ func bound(j *job.Job) bool {
 // pinsItself reports a rank that has left the CPUs that rankbind gave it, or whose options say that it will.
 func (o *Observation) pinsItself(i int) bool {
 	j := o.Jobs[i]
-	given, _ := bind.CPULimit.Set(j.Env["RANKBIND_MY_CPUS"])
+	given, _ := bind.CPUCeiling.Set(j.Env["RANKBIND_MY_CPUS"])
 	_, asked := program.Unpinned(j.Self.Args)
 	return asked || bound(j) && len(given) > 0 && !o.Rows[i].CPUs.Within(given)
 }

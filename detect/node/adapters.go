@@ -9,7 +9,7 @@ import (
 	"rankbind/bind"
 )
 
-var adapterLimit = bind.Limit{Max: 1024, Noun: "network devices"}
+var adapterCeiling = bind.Ceiling{Max: 1024, Noun: "network devices"}
 
 // slingshotRate is that of Cassini 1, in Gb/s. sysfs does not give it.
 const slingshotRate = 200
@@ -26,7 +26,7 @@ func (t *tree) adapters() []bind.Adapter {
 		for _, name := range t.root.Names(class) {
 			dir := class + name + "/"
 			address := path.Base(t.root.Link(dir + "device"))
-			if !isAddress(address) || !isAdapterName(name) || len(found) == adapterLimit.Max {
+			if !isAddress(address) || !isAdapterName(name) || len(found) == adapterCeiling.Max {
 				continue
 			}
 			a := bind.Adapter{Name: name, Place: t.place(address)}

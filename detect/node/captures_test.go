@@ -84,7 +84,7 @@ func compareWithHwloc(t *testing.T, node *bind.Node, source string) {
 		return all
 	}
 	list := func(mask string) string {
-		cpus, _ := bind.CPULimit.Mask(mask)
+		cpus, _ := bind.CPUCeiling.Mask(mask)
 		return cpus.Intersect(node.CPUs()).String()
 	}
 	same := func(what string, ours, theirs []string) {
@@ -110,7 +110,7 @@ func compareWithHwloc(t *testing.T, node *bind.Node, source string) {
 			cards = append(cards, gpu.PCI)
 		}
 	}
-	same("cores", cores, found(`(?m)^ *Core L#.*cpuset=(\S+)`, func(mask string) string { cpus, _ := bind.CPULimit.Mask(mask); return cpus.String() }))
+	same("cores", cores, found(`(?m)^ *Core L#.*cpuset=(\S+)`, func(mask string) string { cpus, _ := bind.CPUCeiling.Mask(mask); return cpus.String() }))
 	// hwloc turns a NUMA node without memory into a group.
 	groups := slices.DeleteFunc(found(`(?m)^ *Group\d L#.*cpuset=(\S+)`, list), func(cpus string) bool { return !slices.Contains(numas, cpus) })
 	same("NUMA nodes", numas, append(groups, found(`(?m)^ *NUMANode L#.*cpuset=(\S+)`, list)...))

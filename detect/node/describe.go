@@ -42,7 +42,7 @@ func FindDriverless(node *bind.Node, source string) {
 			return n
 		}
 		vendor := pciVendors[id("vendor")]
-		if vendor == "" || !isGPU(vendor, id("class")>>8, id("device")) || len(node.GPUs) == bind.GPULimit.Max {
+		if vendor == "" || !isGPU(vendor, id("class")>>8, id("device")) || len(node.GPUs) == bind.GPUCeiling.Max {
 			continue
 		}
 		// One that is known without an address may be this one.

@@ -11,7 +11,7 @@ import (
 // else frequencies. A kernel that reports one capacity for all has said nothing.
 func (t *tree) markEfficiencyCores() {
 	cores := t.node.Cores
-	if atoms, err := readList(t.root, "sys/devices/cpu_atom/cpus", bind.CPULimit); err == nil {
+	if atoms, err := readList(t.root, "sys/devices/cpu_atom/cpus", bind.CPUCeiling); err == nil {
 		for i := range cores {
 			if atoms.Has(cores[i].CPUs[0]) {
 				cores[i].Kind = bind.Efficiency
@@ -105,7 +105,7 @@ const mostInAMDHybrid = 12
 func slow(speed, fastest int) bool { return speed > 0 && speed*100 < fastest*85 }
 
 func (t *tree) markIsolatedCores() {
-	isolated, _ := readList(t.cpuDir, "isolated", bind.CPULimit)
+	isolated, _ := readList(t.cpuDir, "isolated", bind.CPUCeiling)
 	for i, core := range t.node.Cores {
 		if core.CPUs.Within(isolated) {
 			t.node.Cores[i].Kind = bind.Isolated

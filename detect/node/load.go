@@ -21,7 +21,7 @@ import (
 // maxFileSize limits a topology file.
 const maxFileSize = 64 << 20
 
-var errTooLarge = fmt.Errorf("the file is %w of 64 MiB", bind.ErrLimit)
+var errTooLarge = fmt.Errorf("the file is %w of 64 MiB", bind.ErrCeiling)
 
 // Needs say what to read beyond the cores and the GPUs. Every rank pays for
 // every file, so a launch asks only for what it uses.

@@ -93,7 +93,7 @@ func (t *tree) foreignMemory() []int {
 	var ids []int
 	for _, gpu := range t.node.GPUs {
 		text, _ := t.root.Read(nvidiaDriver + "gpus/" + gpu.PCI + "/numa_status")
-		if id, err := bind.NUMALimit.ID(files.Fields(text, ":")["Node"]); err == nil {
+		if id, err := bind.NUMACeiling.ID(files.Fields(text, ":")["Node"]); err == nil {
 			ids = append(ids, id)
 		}
 	}

@@ -34,7 +34,7 @@ func (t *tree) nvidia() []bind.Device {
 		if uuid := info["GPU UUID"]; !strings.Contains(uuid, "?") {
 			gpu.UUID = uuid
 		}
-		minor, minorErr := bind.GPULimit.ID(info["Device Minor"])
+		minor, minorErr := bind.GPUCeiling.ID(info["Device Minor"])
 		switch {
 		case info["GPU Excluded"] == "Yes":
 			gpu.Unusable = "the driver excludes it"

@@ -72,7 +72,7 @@ func bridgesAbove(link string) string {
 func (t *tree) locate(address string) bind.Set {
 	dir := pciDevices + address + "/"
 	id, err := t.root.Int(dir + "numa_node")
-	if err == nil && id >= 0 && id < bind.NUMALimit.Max {
+	if err == nil && id >= 0 && id < bind.NUMACeiling.Max {
 		return bind.Set{id}
 	}
 	cpus, cpusErr := readCPUs(t.root, dir+"local_cpulist", dir+"local_cpus")

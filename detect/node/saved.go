@@ -101,8 +101,8 @@ func Saved(node *bind.Node) any {
 
 func parseSaved(text []byte) (*bind.Node, error) {
 	// Counting braces and commas bounds what decoding would allocate.
-	if bytes.Count(text, []byte("{")) > 2*bind.CPULimit.Max || bytes.Count(text, []byte(",")) > 3*bind.NUMALimit.Max*bind.NUMALimit.Max {
-		return nil, bind.CPULimit.Refuse("the number of entries")
+	if bytes.Count(text, []byte("{")) > 2*bind.CPUCeiling.Max || bytes.Count(text, []byte(",")) > 3*bind.NUMACeiling.Max*bind.NUMACeiling.Max {
+		return nil, bind.CPUCeiling.Refuse("the number of entries")
 	}
 	var saved savedNode
 	err := json.Unmarshal(text, &saved)
@@ -127,12 +127,12 @@ func (saved *savedNode) load() (*bind.Node, error) {
 	node := &bind.Node{Name: saved.Name, CPUModel: saved.CPUModel, Memory: saved.Memory, Notes: saved.Notes}
 	total := 0
 	for i, c := range saved.Cores {
-		cpus, err := bind.CPULimit.Set(c.CPUs)
+		cpus, err := bind.CPUCeiling.Set(c.CPUs)
 		if err != nil {
 			return nil, fmt.Errorf("core %d: %w", i, err)
 		}
-		if total += len(cpus); total > bind.CPULimit.Max {
-			return nil, bind.CPULimit.Refuse("the list of cores")
+		if total += len(cpus); total > bind.CPUCeiling.Max {
+			return nil, bind.CPUCeiling.Refuse("the list of cores")
 		}
 		core := bind.Core{CPUs: cpus, Socket: c.Socket, NUMA: c.NUMA, L3: c.L3}
 		if c.Isolated {
@@ -156,8 +156,8 @@ func (saved *savedNode) load() (*bind.Node, error) {
 		node.GPUs = append(node.GPUs, bind.Device{Vendor: g.Vendor, Place: place, Part: g.Part, Island: g.Island,
 			Model: g.Model, UUID: g.UUID, Integrated: g.Integrated, Display: g.Display, MIG: g.MIG, Unusable: g.Unusable})
 	}
-	if len(saved.Adapters) > adapterLimit.Max {
-		return nil, adapterLimit.Refuse(`"nics"`)
+	if len(saved.Adapters) > adapterCeiling.Max {
+		return nil, adapterCeiling.Refuse(`"nics"`)
 	}
 	for i, a := range saved.Adapters {
 		place, err := a.load()

@@ -73,7 +73,7 @@ func readTree(path, name string, needs Needs) (*bind.Node, error) {
 
 // note records, once for each consequence, that a file could not be used.
 func (t *tree) note(path string, err error, consequence string) {
-	if errors.Is(err, bind.ErrLimit) {
+	if errors.Is(err, bind.ErrCeiling) {
 		t.refused = fmt.Errorf("%s: %w", path, err)
 	} else if !t.noted[consequence] {
 		t.noted[consequence] = true
@@ -81,7 +81,7 @@ func (t *tree) note(path string, err error, consequence string) {
 	}
 }
 
-func readList(dir files.Dir, path string, limit bind.Limit) (bind.Set, error) {
+func readList(dir files.Dir, path string, limit bind.Ceiling) (bind.Set, error) {
 	text, err := dir.Value(path)
 	if err != nil {
 		return nil, err
@@ -95,10 +95,10 @@ func readList(dir files.Dir, path string, limit bind.Limit) (bind.Set, error) {
 
 // readCPUs reads a list of CPUs, or else the mask that older kernels give.
 func readCPUs(dir files.Dir, listPath, maskPath string) (bind.Set, error) {
-	cpus, err := readList(dir, listPath, bind.CPULimit)
-	if err != nil && !errors.Is(err, bind.ErrLimit) {
+	cpus, err := readList(dir, listPath, bind.CPUCeiling)
+	if err != nil && !errors.Is(err, bind.ErrCeiling) {
 		if text, maskErr := dir.Value(maskPath); maskErr == nil {
-			return bind.CPULimit.Mask(text)
+			return bind.CPUCeiling.Mask(text)
 		}
 	}
 	return cpus, err
@@ -108,13 +108,13 @@ func cpuPath(cpu int, file string) string { return "cpu" + strconv.Itoa(cpu) + "
 
 func (t *tree) readOnline() {
 	var err error
-	if t.online, err = readList(t.cpuDir, "online", bind.CPULimit); err == nil {
+	if t.online, err = readList(t.cpuDir, "online", bind.CPUCeiling); err == nil {
 		return
 	}
 	t.note("cpu/online", err, "every CPU that is not marked offline counts")
 	for _, cpu := range t.cpuDir.Numbered(".", "cpu") {
-		if cpu >= bind.CPULimit.Max {
-			t.refused = bind.CPULimit.Refuse("cpu" + strconv.Itoa(cpu))
+		if cpu >= bind.CPUCeiling.Max {
+			t.refused = bind.CPUCeiling.Refuse("cpu" + strconv.Itoa(cpu))
 		} else if state, _ := t.cpuDir.Value(cpuPath(cpu, "online")); state != "0" {
 			t.online = append(t.online, cpu)
 		}

@@ -19,8 +19,8 @@ func (t *tree) readNUMA() {
 	case len(ids) == 0:
 		t.note("sys/devices/system/node", errors.New("no NUMA nodes there"), "the machine counts as one NUMA node")
 		ids = bind.Set{0}
-	case ids[len(ids)-1] >= bind.NUMALimit.Max:
-		t.refused = bind.NUMALimit.Refuse("node" + strconv.Itoa(ids[len(ids)-1]))
+	case ids[len(ids)-1] >= bind.NUMACeiling.Max:
+		t.refused = bind.NUMACeiling.Refuse("node" + strconv.Itoa(ids[len(ids)-1]))
 		return
 	}
 	if len(ids) == 1 && ids[0] == 0 {
@@ -29,7 +29,7 @@ func (t *tree) readNUMA() {
 		return
 	}
 	left := len(t.online)
-	withMemory, _ := readList(dir, "has_memory", bind.NUMALimit)
+	withMemory, _ := readList(dir, "has_memory", bind.NUMACeiling)
 	for _, id := range ids {
 		t.node.NUMA = append(t.node.NUMA, bind.NUMANode{ID: id, NoMemory: len(withMemory) > 0 && !withMemory.Has(id)})
 		if left == 0 {
@@ -37,7 +37,7 @@ func (t *tree) readNUMA() {
 		}
 		path := "node" + strconv.Itoa(id) + "/"
 		cpus, err := readCPUs(dir, path+"cpulist", path+"cpumap")
-		if errors.Is(err, bind.ErrLimit) {
+		if errors.Is(err, bind.ErrCeiling) {
 			t.note(path+"cpulist", err, "")
 		}
 		placed := t.numaOf.fill(cpus.Intersect(t.online), id)

@@ -27,7 +27,7 @@ func (t *tree) wsl() []bind.Device {
 			count = strings.Count("\n"+string(list), "\nGPU ")
 		}
 	}
-	gpus := make([]bind.Device, min(count, bind.GPULimit.Max))
+	gpus := make([]bind.Device, min(count, bind.GPUCeiling.Max))
 	for i := range gpus {
 		gpus[i] = bind.Device{Vendor: bind.NVIDIA, Part: i}
 	}

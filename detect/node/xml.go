@@ -101,7 +101,7 @@ func (r *xmlReader) start(start xml.StartElement) error {
 	e.name = start.Name.Local
 	switch {
 	case len(r.open) > maxDepth:
-		return fmt.Errorf("the nesting is %w of %d levels", bind.ErrLimit, maxDepth)
+		return fmt.Errorf("the nesting is %w of %d levels", bind.ErrCeiling, maxDepth)
 	case len(r.open) == 2 && e.name != "topology":
 		return fmt.Errorf("this XML is <%.40s>, not hwloc's <topology>; %s", e.name, howToSave)
 	}
@@ -111,7 +111,7 @@ func (r *xmlReader) start(start xml.StartElement) error {
 	case "info":
 		r.info(parent, attr("name"), attr("value"))
 	case "cpukind":
-		cpus, err := bind.CPULimit.Mask(attr("cpuset"))
+		cpus, err := bind.CPUCeiling.Mask(attr("cpuset"))
 		if len(r.kinds) < 256 {
 			r.kinds = append(r.kinds, xmlKind{cpus: cpus})
 		}
@@ -145,8 +145,8 @@ func (r *xmlReader) text(text []byte) error {
 	if !m.reading || r.open[len(r.open)-2].name != "distances2" {
 		return nil
 	}
-	if len(text)+len(m.ids)+len(m.values) > 8*bind.NUMALimit.Max*bind.NUMALimit.Max {
-		return bind.NUMALimit.Refuse("the distance matrix")
+	if len(text)+len(m.ids)+len(m.values) > 8*bind.NUMACeiling.Max*bind.NUMACeiling.Max {
+		return bind.NUMACeiling.Refuse("the distance matrix")
 	}
 	numbers, err := parseNumbers(string(text))
 	if name == "indexes" {
@@ -166,7 +166,7 @@ func (r *xmlReader) object(e *element, attr func(string) string) (err error) {
 		e.memoryOf = e.cpuset
 	}
 	if r.objects == 1 {
-		if r.allowed, err = bind.CPULimit.Mask(attr("allowed_cpuset")); err != nil {
+		if r.allowed, err = bind.CPUCeiling.Mask(attr("allowed_cpuset")); err != nil {
 			return err
 		}
 	}
@@ -197,12 +197,12 @@ func (r *xmlReader) object(e *element, attr func(string) string) (err error) {
 
 // thread adds a PU to its core. One that has no core is a core.
 func (r *xmlReader) thread(e *element, index string) error {
-	cpu, err := bind.CPULimit.ID(index)
+	cpu, err := bind.CPUCeiling.ID(index)
 	if err != nil || len(r.allowed) > 0 && !r.allowed.Has(cpu) {
 		return err
 	}
-	if r.threads++; r.threads > bind.CPULimit.Max {
-		return bind.CPULimit.Refuse("the number of PUs")
+	if r.threads++; r.threads > bind.CPUCeiling.Max {
+		return bind.CPUCeiling.Refuse("the number of PUs")
 	}
 	if e.core < 0 || e.core != r.lastCore {
 		r.node.Cores = append(r.node.Cores, bind.Core{Socket: e.socket, L3: e.l3})
@@ -213,16 +213,16 @@ func (r *xmlReader) thread(e *element, index string) error {
 }
 
 func (r *xmlReader) numa(e *element, attr func(string) string) error {
-	id, err := bind.NUMALimit.ID(attr("os_index"))
+	id, err := bind.NUMACeiling.ID(attr("os_index"))
 	if err != nil {
 		return err
 	}
-	if len(r.node.NUMA) == bind.NUMALimit.Max {
-		return bind.NUMALimit.Refuse("the number of NUMANode objects")
+	if len(r.node.NUMA) == bind.NUMACeiling.Max {
+		return bind.NUMACeiling.Refuse("the number of NUMANode objects")
 	}
-	cpus, err := bind.CPULimit.Mask(e.cpuset)
+	cpus, err := bind.CPUCeiling.Mask(e.cpuset)
 	memory := xmlMemory{id: attr("gp_index"), kind: attr("subtype"), cpus: cpus}
-	memory.near, _ = bind.CPULimit.Mask(e.memoryOf)
+	memory.near, _ = bind.CPUCeiling.Mask(e.memoryOf)
 	memory.size, _ = strconv.ParseInt(attr("local_memory"), 10, 53)
 	r.node.Memory += memory.size
 	r.node.NUMA, r.memories = append(r.node.NUMA, bind.NUMANode{ID: id}), append(r.memories, memory)

@@ -46,7 +46,7 @@ func (a *xmlAdapter) addOSDevice(name, kind string) {
 func (a *xmlAdapter) addInfo(name, value string) {
 	rest, isPort := strings.CutPrefix(name, "Port")
 	digits, isState := strings.CutSuffix(rest, "State")
-	switch port, err := adapterLimit.ID(digits); {
+	switch port, err := adapterCeiling.ID(digits); {
 	case name == "PCIDevice":
 		a.model = value
 	case isPort && isState && err == nil:
@@ -74,7 +74,7 @@ func (r *xmlReader) finishAdapters(numaOf map[int]int) ([]bind.Adapter, error) {
 		case bind.Slingshot:
 			// hwloc names only the net device, which has the same number.
 			number := strings.TrimLeft(x.net, "hsni")
-			if _, err := adapterLimit.ID(number); err != nil {
+			if _, err := adapterCeiling.ID(number); err != nil {
 				number = strconv.Itoa(slingshots)
 			}
 			a.Name, a.Rate = cmp.Or(x.name, "cxi"+number), slingshotRate

@@ -32,7 +32,7 @@ func (r *xmlReader) placeCores() map[int]int {
 	for i, memory := range r.memories {
 		id := r.node.NUMA[i].ID
 		if size[id] = len(memory.cpus); memory.kind != "" && memory.kind != "DRAM" {
-			size[id] += bind.CPULimit.Max // it has cores only where nothing else does
+			size[id] += bind.CPUCeiling.Max // it has cores only where nothing else does
 		}
 		for _, cpu := range memory.cpus {
 			if other, seen := numaOf[cpu]; !seen || size[id] < size[other] || size[id] == size[other] && id < other {

@@ -38,14 +38,14 @@ func (r *xmlReader) device(e *element, attr func(string) string) error {
 	vendor := pciVendors[id.vendor]
 	switch {
 	case isNetwork(class):
-		if len(r.adapters) == adapterLimit.Max {
-			return adapterLimit.Refuse("the number of network devices")
+		if len(r.adapters) == adapterCeiling.Max {
+			return adapterCeiling.Refuse("the number of network devices")
 		}
 		e.adapter = &xmlAdapter{xmlPlace: place, class: class, id: id}
 		r.adapters = append(r.adapters, e.adapter)
 	case isGPU(vendor, class, id.device):
-		if len(r.cards) == bind.GPULimit.Max {
-			return bind.GPULimit.Refuse("the number of GPU devices")
+		if len(r.cards) == bind.GPUCeiling.Max {
+			return bind.GPUCeiling.Refuse("the number of GPU devices")
 		}
 		integrated := vendor == bind.Intel && place.address == integratedAddress || vendor == bind.AMD && slices.Contains(apuDevices, id.device)
 		e.card = &xmlCard{xmlPlace: place, ids: []string{attr("gp_index")},
@@ -95,12 +95,12 @@ func (c xmlPlace) place(numaOf map[int]int) (bind.Place, error) {
 // locate returns the NUMA nodes of the object that a device hangs from, or
 // nothing if that is the whole machine.
 func (c xmlPlace) locate(numaOf map[int]int) (bind.Set, error) {
-	cpus, err := bind.CPULimit.Mask(c.cpuset)
+	cpus, err := bind.CPUCeiling.Mask(c.cpuset)
 	if err != nil {
 		return nil, err
 	}
 	if len(cpus) == 0 {
-		return bind.NUMALimit.Mask(c.nodeset)
+		return bind.NUMACeiling.Mask(c.nodeset)
 	}
 	var ids []int
 	for _, cpu := range cpus {
@@ -128,8 +128,8 @@ func (r *xmlReader) gpus(numaOf map[int]int) ([]bind.Device, error) {
 			return nil, err
 		}
 		parts := max(1, len(card.rsmi), cmp.Or(card.tiles, card.roots))
-		if len(gpus)+parts > bind.GPULimit.Max {
-			return nil, bind.GPULimit.Refuse("the number of GPU partitions")
+		if len(gpus)+parts > bind.GPUCeiling.Max {
+			return nil, bind.GPUCeiling.Refuse("the number of GPU partitions")
 		}
 		slices.Sort(card.rsmi)
 		for gpu.Part = range parts {

@@ -20,8 +20,8 @@ func (l *xmlLinks) start(name string) {
 
 func (l *xmlLinks) add(element, text string) error {
 	for field := range strings.FieldsSeq(text) {
-		if len(l.ids) > 2*bind.GPULimit.Max || len(l.linked) > 4*bind.GPULimit.Max*bind.GPULimit.Max {
-			return bind.GPULimit.Refuse("the matrix of links")
+		if len(l.ids) > 2*bind.GPUCeiling.Max || len(l.linked) > 4*bind.GPUCeiling.Max*bind.GPUCeiling.Max {
+			return bind.GPUCeiling.Refuse("the matrix of links")
 		}
 		if element == "indexes" {
 			l.ids = append(l.ids, field)

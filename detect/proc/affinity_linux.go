@@ -11,7 +11,7 @@ import (
 
 // Affinity returns the CPUs that a thread may run on. Thread 0 is the caller.
 func Affinity(tid int) (bind.Set, error) {
-	mask := unix.NewCPUSet(bind.CPULimit.Max)
+	mask := unix.NewCPUSet(bind.CPUCeiling.Max)
 	if err := unix.SchedGetaffinityDynamic(tid, mask); err != nil {
 		return nil, fmt.Errorf("sched_getaffinity: %w", err)
 	}
@@ -27,7 +27,7 @@ func Affinity(tid int) (bind.Set, error) {
 // SetAffinity binds the calling thread, which must be locked to its goroutine.
 // With no CPUs named it asks for all of them.
 func SetAffinity(cpus bind.Set) error {
-	mask := unix.NewCPUSet(bind.CPULimit.Max)
+	mask := unix.NewCPUSet(bind.CPUCeiling.Max)
 	if len(cpus) == 0 {
 		mask.Fill()
 	}

@@ -65,22 +65,22 @@ var options = [...]option{
 			case is(v, "socket"):
 				s.Cores = bind.SocketCores
 			default:
-				return positive(&s.Cores, bind.CPULimit, v)
+				return positive(&s.Cores, bind.CPUCeiling, v)
 			}
 			return nil
 		}},
 	{name: "gpus-per-rank", short: "g", value: "N", group: groupShares, spent: true,
 		usage: "Exactly N GPUs. 0 ignores GPUs and leaves their variables alone.",
-		set:   func(s *settings, v string) (err error) { s.GPUsPerRank, err = bind.GPULimit.Count(v); return err }},
+		set:   func(s *settings, v string) (err error) { s.GPUsPerRank, err = bind.GPUCeiling.Count(v); return err }},
 	{name: "small", group: groupShares, spent: true,
 		usage: "Take one core (or OMP_NUM_THREADS cores) and one GPU a rank, as far as the node has them. On by default under CTest; --small=false turns it off.",
 		set:   func(s *settings, v string) error { s.Small = new(bool); return boolean(s.Small, v) }},
 	{name: "cpu-only-ranks", value: "LIST", group: groupShares, spent: true,
 		usage: "These local ranks get one core and no GPU.",
-		set:   func(s *settings, v string) error { return list(&s.CPUOnly, bind.RankLimit, v) }},
+		set:   func(s *settings, v string) error { return list(&s.CPUOnly, bind.RankCeiling, v) }},
 	{name: "threads-per-core", value: "N", group: groupShares,
 		usage: "Keep N hardware threads of each core, and count each as an OpenMP thread.",
-		set:   func(s *settings, v string) error { return positive(&s.ThreadsPerCore, bind.CPULimit, v) }},
+		set:   func(s *settings, v string) error { return positive(&s.ThreadsPerCore, bind.CPUCeiling, v) }},
 	{name: "order", value: "cores|gpus|cyclic", group: groupShares,
 		usage: "Consecutive ranks take neighbouring cores (default), take the GPUs in visible order, or go round the GPUs (or NUMA nodes).",
 		set:   func(s *settings, v string) error { s.Order = bind.Order(v); return nil }},
@@ -97,20 +97,20 @@ var options = [...]option{
 			if s.AllCPUs = is(v, "all"); s.AllCPUs {
 				return nil
 			}
-			return list(&s.CPUs, bind.CPULimit, v)
+			return list(&s.CPUs, bind.CPUCeiling, v)
 		}},
 	{name: "exclude-cpus", value: "LIST", group: groupPools,
 		usage: "Take these CPUs out of the pool. Name every hardware thread of a core to drop the core.",
-		set:   func(s *settings, v string) error { return list(&s.Exclude, bind.CPULimit, v) }},
+		set:   func(s *settings, v string) error { return list(&s.Exclude, bind.CPUCeiling, v) }},
 	{name: "gpus", value: "LIST", group: groupPools, commands: "ctest-spec", spent: true,
 		usage: "Use only these GPUs, by position in the visible list.",
-		set:   func(s *settings, v string) error { return list(&s.GPUs, bind.GPULimit, v) }},
+		set:   func(s *settings, v string) error { return list(&s.GPUs, bind.GPUCeiling, v) }},
 	{name: "cpu-map", value: "LIST:LIST...", group: groupPools, spent: true,
 		usage: "Each local rank's CPUs, such as 0,1:8,9. Without --gpu-map, the GPUs follow.",
-		set:   func(s *settings, v string) (err error) { s.CPUMap, err = bind.CPULimit.Map(v); return err }},
+		set:   func(s *settings, v string) (err error) { s.CPUMap, err = bind.CPUCeiling.Map(v); return err }},
 	{name: "gpu-map", value: "LIST:LIST...", group: groupPools, spent: true,
 		usage: "Each local rank's GPUs by position, such as 3:2, or none. Without --cpu-map, the cores follow.",
-		set:   func(s *settings, v string) (err error) { s.GPUMap, err = bind.GPULimit.Map(v); return err }},
+		set:   func(s *settings, v string) (err error) { s.GPUMap, err = bind.GPUCeiling.Map(v); return err }},
 
 	{name: "gpu-visibility", value: "own|first|keep", group: groupRank,
 		usage: "Show a rank only its own GPUs (default); its own first, then the job's others; or leave the list alone and put its cores by GPU 'local rank mod count' (default for training workers).",
@@ -124,7 +124,7 @@ var options = [...]option{
 			if is(v, "keep") {
 				s.Threads = limits.KeepThreads
 			} else if !is(v, "auto") {
-				return positive(&s.Threads, bind.CPULimit, v)
+				return positive(&s.Threads, bind.CPUCeiling, v)
 			}
 			return nil
 		}},
@@ -156,20 +156,20 @@ var options = [...]option{
 		set:   func(s *settings, v string) error { return duration(&s.claimTimeout, v) }},
 	{name: "local-rank", value: "N", group: groupJobs, spent: true,
 		usage: "This rank's number on the node, for a launcher that rankbind does not know.",
-		set:   func(s *settings, v string) (err error) { s.Place.Rank, err = bind.RankLimit.ID(v); return err }},
+		set:   func(s *settings, v string) (err error) { s.Place.Rank, err = bind.RankCeiling.ID(v); return err }},
 	{name: "local-size", value: "N", group: groupJobs, spent: true,
 		usage: "The number of ranks on the node, likewise.",
-		set:   func(s *settings, v string) error { return positive(&s.Place.Size, bind.RankLimit, v) }},
+		set:   func(s *settings, v string) error { return positive(&s.Place.Size, bind.RankCeiling, v) }},
 
 	{name: "ranks", short: "n", value: "N", group: groupOutput, commands: "plan", only: true,
 		usage: "How many ranks to plan. Default: one for each GPU, else for each NUMA node.",
-		set:   func(s *settings, v string) error { return positive(&s.ranks, bind.RankLimit, v) }},
+		set:   func(s *settings, v string) error { return positive(&s.ranks, bind.RankCeiling, v) }},
 	{name: "format", value: "FORMAT", group: groupOutput, commands: "run plan topo check", only: true,
 		usage: "text (default) or json. topo and plan also take svg, and plan takes slurm, pals, hydra and rankfile.",
 		set:   func(s *settings, v string) error { s.format = strings.ToLower(strings.TrimSpace(v)); return nil }},
 	{name: "slots", value: "N", group: groupOutput, commands: "ctest-spec", only: true,
 		usage: "How many ranks CTest may put on one GPU at a time. Default: 1.",
-		set:   func(s *settings, v string) error { return positive(&s.slots, bind.RankLimit, v) }},
+		set:   func(s *settings, v string) error { return positive(&s.slots, bind.RankCeiling, v) }},
 	{name: "output", short: "o", value: "FILE", group: groupOutput, commands: "ctest-spec", only: true,
 		usage: "Write to this file.",
 		set:   func(s *settings, v string) error { s.output = v; return nil }},

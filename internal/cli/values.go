@@ -35,15 +35,15 @@ func (o *option) apply(s *settings, value string) error {
 	return err
 }
 
-func positive(to *int, limit bind.Limit, value string) (err error) {
-	if *to, err = limit.Count(value); err == nil && *to == 0 {
+func positive(to *int, ceiling bind.Ceiling, value string) (err error) {
+	if *to, err = ceiling.Count(value); err == nil && *to == 0 {
 		err = errors.New("0 is too few; give 1 or more")
 	}
 	return err
 }
 
-func list(to *bind.Set, limit bind.Limit, value string) (err error) {
-	if *to, err = limit.Set(value); err == nil && len(*to) == 0 {
+func list(to *bind.Set, ceiling bind.Ceiling, value string) (err error) {
+	if *to, err = ceiling.Set(value); err == nil && len(*to) == 0 {
 		err = errors.New("the list is empty; give one such as 0-3,8")
 	}
 	return err

@@ -29,7 +29,7 @@ func (e *Export) add(text string, plan *bind.Plan, separator string, entry func(
 	for _, r := range plan.Ranks {
 		entries = append(entries, entry(r))
 		if length += len(entries[len(entries)-1]); length > longestExport {
-			e.Err = fmt.Errorf("the export is %w of %d MiB, and no launcher would take it; plan fewer ranks, or use --format json", bind.ErrLimit, longestExport>>20)
+			e.Err = fmt.Errorf("the export is %w of %d MiB, and no launcher would take it; plan fewer ranks, or use --format json", bind.ErrCeiling, longestExport>>20)
 			return
 		}
 	}

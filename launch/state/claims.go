@@ -138,7 +138,7 @@ func claimOf(rows []*entry) bind.Claim {
 	lists := map[string]bind.Set{} // floating ranks repeat long ones
 	for _, e := range rows {
 		if _, seen := lists[e.cpus]; !seen {
-			lists[e.cpus], _ = bind.CPULimit.Set(e.cpus)
+			lists[e.cpus], _ = bind.CPUCeiling.Set(e.cpus)
 		}
 		claim.GPUs, claim.Leads = append(claim.GPUs, e.gpus...), append(claim.Leads, e.gpus[:min(1, len(e.gpus))]...)
 	}

@@ -101,7 +101,7 @@ func parseEntry(line string) *entry {
 	if len(f) != 10 || f[9] != "end\n" {
 		return nil
 	}
-	rank, err := bind.RankLimit.ID(f[0])
+	rank, err := bind.RankCeiling.ID(f[0])
 	process, valid := snapshot.ParseID(f[1])
 	if err != nil || !valid {
 		return nil

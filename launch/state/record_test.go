@@ -79,7 +79,7 @@ func FuzzRecord(f *testing.F) {
 			t.Errorf("%v came back as %v", r, again)
 		}
 		for _, e := range r.commands {
-			if claim := claimOf([]*entry{e}); len(claim.CPUs) > bind.CPULimit.Max {
+			if claim := claimOf([]*entry{e}); len(claim.CPUs) > bind.CPUCeiling.Max {
 				t.Errorf("it holds %d CPUs", len(claim.CPUs))
 			}
 		}

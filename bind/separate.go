@@ -55,10 +55,10 @@ func (s *site) wholePool(seats []seat) *pool {
 	return s.newPool(mapped(Sequence(len(s.req.Ranks)), func(rank int) seat { return seat{s.req.Ranks[rank], rank, cpus} }))
 }
 
-// rivals sorts seats into pools that have no CPU in common, so that each can be
+// separate sorts seats into pools that have no CPU in common, so that each can be
 // divided by itself. Ranks too many for their limits get a pool of their own:
 // they share, and no other rank has to.
-func (p *pool) rivals(seats []seat) []*pool {
+func (p *pool) separate(seats []seat) []*pool {
 	reaches, reachOf := reachesOf(seats)
 	if len(reaches) == 1 && len(seats) == len(p.seats) && len(p.reaches) == 1 && slices.Equal(reaches[0].cpus, p.cpus) {
 		return []*pool{p}
@@ -73,7 +73,7 @@ func (p *pool) rivals(seats []seat) []*pool {
 			continue
 		}
 		taken := UnionOf(mapped(crowded, func(s seat) Set { return s.cpus })...)
-		pools = slices.Concat(pools, part.rivals(crowded), part.rivals(keepOff(others, taken)))
+		pools = slices.Concat(pools, part.separate(crowded), part.separate(keepOff(others, taken)))
 	}
 	return pools
 }
@@ -106,7 +106,7 @@ func (p *pool) crowded() (crowded, others []seat) {
 		return nil, nil
 	}
 	for _, counts := range []func(int) bool{func(u int) bool { return p.units[u].first }, func(int) bool { return true }} {
-		book, short := p.limitLedger(counts), make([]bool, len(p.reaches))
+		book, short := p.limitBookings(counts), make([]bool, len(p.reaches))
 		for _, r := range p.reachOf {
 			if !short[r.index] && !book.add(r.index) {
 				for taker, rival := range book.tried {
@@ -128,7 +128,7 @@ func (p *pool) crowded() (crowded, others []seat) {
 	return nil, nil
 }
 
-// limitLedger books the units that count to the pool's reaches.
-func (p *pool) limitLedger(counts func(unit int) bool) *ledger {
-	return newLedger(p.perZone(counts), mapped(p.reaches, func(r *reach) []Set { return []Set{r.zones} }))
+// limitBookings books the units that count to the pool's reaches.
+func (p *pool) limitBookings(counts func(unit int) bool) *bookings {
+	return newBookings(p.perZone(counts), mapped(p.reaches, func(r *reach) []Set { return []Set{r.zones} }))
 }
