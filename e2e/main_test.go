@@ -19,6 +19,7 @@ import (
 	"rankbind/bind"
 	"rankbind/detect/node"
 	"rankbind/detect/proc"
+	"rankbind/launch"
 )
 
 var (
@@ -61,7 +62,7 @@ func buildAndRerun() error {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	runtime.LockOSThread()
-	_ = proc.SetAffinity(bind.Set{0, 1}) // where this fails, "cores" is lacking
+	_ = launch.SetAffinity(0, bind.Set{0, 1}) // where this fails, "cores" is lacking
 	child := exec.Command(os.Args[0], os.Args[1:]...)
 	child.Stdout, child.Stderr, child.Env = os.Stdout, os.Stderr, append(os.Environ(), "E2E_BIN="+dir)
 	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

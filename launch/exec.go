@@ -1,14 +1,18 @@
+// Package launch makes every change to the running system: masks, memory policies, daemons and the exec.
 package launch
 
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"rankbind/bind/snapshot"
+	"rankbind/detect/proc"
 )
 
 // An ExecError is a program that could not be started.
@@ -83,4 +87,31 @@ func Exec(path string, args []string, changes snapshot.Changes) error {
 		err = unix.Exec("/bin/sh", append([]string{"/bin/sh", path}, args[1:]...), env)
 	}
 	return &ExecError{path, err}
+}
+
+// environ returns this process's environment with the changes made. A changed
+// key appears once, since getenv would find the older of two.
+func environ(changes snapshot.Changes) []string {
+	entries := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		key, _, _ := strings.Cut(entry, "=")
+		_, changed := changes[key]
+		return changed
+	})
+	for _, key := range slices.Sorted(maps.Keys(changes)) {
+		if value := changes[key]; value != nil {
+			entries = append(entries, key+"="+*value)
+		}
+	}
+	return entries
+}
+
+// ParentsProgram is the program that this process's parent runs. The name that it was
+// started by keeps a Python's virtual environment, which its real path would lose.
+func ParentsProgram() string {
+	if args := proc.Args(os.Getppid()); len(args) > 0 {
+		if path, err := Find(args[0]); err == nil {
+			return path
+		}
+	}
+	return ""
 }

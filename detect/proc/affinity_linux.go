@@ -3,6 +3,7 @@ package proc
 import (
 	"fmt"
 	"math/bits"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -11,31 +12,36 @@ import (
 
 // Affinity returns the CPUs that a thread may run on. Thread 0 is the caller.
 func Affinity(tid int) (bind.Set, error) {
-	mask := unix.NewCPUSet(bind.CPUCeiling.Max)
+	cpus, _, err := affinity(tid)
+	return cpus, err
+}
+
+func affinity(tid int) (cpus bind.Set, mask unix.CPUSetDynamic, err error) {
+	mask = unix.NewCPUSet(bind.CPUCeiling.Max)
 	if err := unix.SchedGetaffinityDynamic(tid, mask); err != nil {
-		return nil, fmt.Errorf("sched_getaffinity: %w", err)
+		return nil, nil, fmt.Errorf("sched_getaffinity: %w", err)
 	}
-	var cpus bind.Set
 	for i, word := range mask {
 		for w := uint64(word); w != 0; w &= w - 1 {
 			cpus = append(cpus, i*bits.UintSize+bits.TrailingZeros64(w))
 		}
 	}
-	return cpus, nil
+	return cpus, mask, nil
 }
 
-// SetAffinity binds the calling thread, which must be locked to its goroutine.
-// With no CPUs named it asks for all of them.
-func SetAffinity(cpus bind.Set) error {
-	mask := unix.NewCPUSet(bind.CPUCeiling.Max)
-	if len(cpus) == 0 {
-		mask.Fill()
+// Masks returns the caller's CPUs, and those that its cgroup allows. It asks for
+// every CPU and reads back what the kernel granted, which holds for both cgroup
+// versions and in containers, then puts the mask back.
+func Masks() (own, cpuset bind.Set) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	own, before, err := affinity(0)
+	every := unix.NewCPUSet(bind.CPUCeiling.Max)
+	if every.Fill(); err != nil || unix.SchedSetaffinityDynamic(0, every) != nil {
+		return own, own
 	}
-	for _, cpu := range cpus {
-		mask.Set(cpu)
+	if cpuset, _ = Affinity(0); len(cpuset) != len(own) {
+		_ = unix.SchedSetaffinityDynamic(0, before)
 	}
-	if err := unix.SchedSetaffinityDynamic(0, mask); err != nil {
-		return fmt.Errorf("sched_setaffinity to CPUs %s: %w", cpus, err)
-	}
-	return nil
+	return own, cpuset
 }

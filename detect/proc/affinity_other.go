@@ -8,10 +8,8 @@ import (
 	"rankbind/bind"
 )
 
-var errLinuxOnly = errors.New("binding needs Linux; here only plan and topo work, with --topology")
-
 // Affinity needs Linux.
-func Affinity(int) (bind.Set, error) { return nil, errLinuxOnly }
+func Affinity(int) (bind.Set, error) { return nil, errors.ErrUnsupported }
 
-// SetAffinity needs Linux.
-func SetAffinity(bind.Set) error { return errLinuxOnly }
+// Masks needs Linux.
+func Masks() (own, cpuset bind.Set) { return nil, nil }

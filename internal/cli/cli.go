@@ -14,6 +14,7 @@ import (
 
 	"rankbind/bind/job"
 	"rankbind/bind/snapshot"
+	"rankbind/bind/tell"
 	"rankbind/detect"
 	"rankbind/internal/render"
 	"rankbind/launch"
@@ -60,7 +61,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		}
 		return 0
 	}
-	args, s.restore = asWorker(args, s.env)
+	args, s.restore = tell.AsWorker(args, s.env, launch.ParentsProgram)
 	line, err := parse(args, &s.out)
 	isRun := line.command.isRun()
 	s.ranked = isRun

@@ -15,9 +15,9 @@ import (
 	"rankbind/bind/job"
 	"rankbind/bind/limits"
 	"rankbind/bind/nics"
+	"rankbind/bind/tell"
 	"rankbind/detect/mpi"
 	"rankbind/internal/render"
-	"rankbind/launch"
 	"rankbind/launch/state"
 )
 
@@ -43,7 +43,7 @@ func (s *session) doctor() error {
 	} else {
 		problems = append(problems, err.Error())
 		if rank == nil {
-			rank = &launch.Rank{Setup: &limits.Setup{GPUs: limits.GPUs{List: &gpus.List{}}}}
+			rank = &tell.Rank{Setup: &limits.Setup{GPUs: limits.GPUs{List: &gpus.List{}}}}
 		}
 	}
 	machine, err := s.describedNode(j.Cpuset)
@@ -161,10 +161,10 @@ func (s *session) relevantVariables() []string {
 }
 
 // fights finds variables that work against each other or against the binding.
-func (s *session) fights(rank *launch.Rank) []string {
+func (s *session) fights(rank *tell.Rank) []string {
 	var found []string
 	row := rank.Row
-	for _, name := range launch.StrayPlacements(s.env, row.CPUs) {
+	for _, name := range tell.StrayPlacements(s.env, row.CPUs) {
 		found = append(found, fmt.Sprintf("%s names CPUs outside this rank's (%s); a run removes it", name, row.CPUs))
 	}
 	if threads := rank.Post.MinThreads; threads > len(row.CPUs) {

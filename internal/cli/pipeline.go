@@ -10,9 +10,9 @@ import (
 	"rankbind/bind/nics"
 	"rankbind/bind/program"
 	"rankbind/bind/snapshot"
+	"rankbind/bind/tell"
 	"rankbind/detect"
 	"rankbind/detect/node"
-	"rankbind/launch"
 	"rankbind/launch/state"
 )
 
@@ -79,7 +79,7 @@ func (s *session) loadAndSetUp(purpose limits.Purpose) (*limits.Setup, error) {
 }
 
 // settle meets the rank's siblings if it must, and takes its row.
-func (s *session) settle(setup *limits.Setup, mode state.Mode) (*launch.Rank, error) {
+func (s *session) settle(setup *limits.Setup, mode state.Mode) (*tell.Rank, error) {
 	out, err := state.Settle(setup, state.Terms{Mode: mode, Timeout: s.claimTimeout, Strict: s.strict,
 		Command: fmt.Sprint(s.given, s.operands[:min(1, len(s.operands))]),
 		Say: func(message string) {
@@ -87,5 +87,5 @@ func (s *session) settle(setup *limits.Setup, mode state.Mode) (*launch.Rank, er
 				s.say("", message)
 			}
 		}})
-	return &launch.Rank{Setup: setup, Outcome: out, Number: s.job.Rank, Of: s.job.Size}, err
+	return &tell.Rank{Setup: setup, Outcome: out, Number: s.job.Rank, Of: s.job.Size}, err
 }

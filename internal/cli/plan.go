@@ -5,9 +5,9 @@ import (
 
 	"rankbind/bind"
 	"rankbind/bind/limits"
+	"rankbind/bind/tell"
 	"rankbind/detect/node"
 	"rankbind/internal/render"
-	"rankbind/launch"
 	"rankbind/launch/state"
 )
 
@@ -109,7 +109,7 @@ func (s *session) planJSON(setup *limits.Setup, plan *limits.Plan, busy others) 
 	}
 	w := bufio.NewWriterSize(s.stdout, 64<<10)
 	render.PlanJSON(w, len(plan.Ranks), func(number int) render.Rank {
-		rank := launch.Rank{Setup: setup, Outcome: plan.Outcome(number), Number: number, Of: setup.Size}
+		rank := tell.Rank{Setup: setup, Outcome: plan.Outcome(number), Number: number, Of: setup.Size}
 		return render.NewRank(number, rank.Row, rank.Variables())
 	}, rest)
 	return w.Flush()

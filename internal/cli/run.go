@@ -3,12 +3,15 @@ package cli
 import (
 	"errors"
 	"io"
+	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"rankbind/bind/limits"
 	"rankbind/bind/program"
+	"rankbind/bind/snapshot"
+	"rankbind/bind/tell"
 	"rankbind/internal/render"
 	"rankbind/launch"
 	"rankbind/launch/state"
@@ -33,7 +36,7 @@ func (s *session) run() error {
 	}
 	launch.KeepIgnoring(unix.SIGCHLD, unix.SIGURG) // a wait may be long; Go needs those two until the exec
 	err = s.identify(limits.Run, program.ScriptPath(s.operands, path))
-	var rank *launch.Rank
+	var rank *tell.Rank
 	switch {
 	case s.job.AlreadyBound():
 		if rank, err = s.divide(); err == nil && rank == nil {
@@ -48,10 +51,10 @@ func (s *session) run() error {
 	if err != nil {
 		return err
 	}
-	return rank.Exec(path, s.operands)
+	return launch.Exec(path, s.operands, rank.Bound())
 }
 
-func (s *session) place(purpose limits.Purpose, mode state.Mode) (*launch.Rank, error) {
+func (s *session) place(purpose limits.Purpose, mode state.Mode) (*tell.Rank, error) {
 	setup, err := s.loadAndSetUp(purpose)
 	if err != nil {
 		return nil, err
@@ -61,7 +64,7 @@ func (s *session) place(purpose limits.Purpose, mode state.Mode) (*launch.Rank, 
 
 // divide takes a part of a rank that is bound already. It returns no rank if
 // the process asks for none, or for more than the rank has.
-func (s *session) divide() (*launch.Rank, error) {
+func (s *session) divide() (*tell.Rank, error) {
 	if !s.AsksForPart(s.job) {
 		return nil, nil
 	}
@@ -76,8 +79,8 @@ func (s *session) divide() (*launch.Rank, error) {
 }
 
 // apply binds this thread, says what there is to say, and starts what the rank needs.
-func (s *session) apply(rank *launch.Rank) error {
-	personal, err := rank.Bind()
+func (s *session) apply(rank *tell.Rank) error {
+	personal, err := launch.Bind(rank.Node, rank.Row)
 	if err != nil {
 		return err
 	}
@@ -95,7 +98,7 @@ func (s *session) apply(rank *launch.Rank) error {
 		_, _ = io.WriteString(s.stderr, "rankbind: "+render.Report(hostname(), rank.Number, rank.Of, rank.Row)+"\n")
 	}
 	rank.Workers = s.workers(rank.Setup)
-	rank.MPSDir, err = rank.StartMPS()
+	rank.MPSDir, err = launch.StartMPS(rank)
 	return err
 }
 
@@ -126,4 +129,26 @@ func (s *session) showRank() error {
 		s.out.WriteString(render.Report(hostname(), rank.Number, rank.Of, rank.Row) + "\n")
 	}
 	return err
+}
+
+// workers returns the changes by which a launcher's workers get bound too.
+func (s *session) workers(setup *limits.Setup) snapshot.Changes {
+	if !setup.Launches() || !setup.Program.PythonExec {
+		return s.restore
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return s.restore
+	}
+	options := snapshot.Changes{}
+	for _, g := range s.given {
+		switch name := g.option.variable(); {
+		case name == "":
+		case g.option.spent:
+			options.Remove(s.env, name)
+		default:
+			options.Set(name, g.value)
+		}
+	}
+	return tell.ThroughPythonExec(self, s.env, s.restore, options)
 }

@@ -23,9 +23,6 @@ import (
 // LongestDir leaves room for the daemon's sockets in a socket's 108 bytes.
 const LongestDir = 80
 
-// LogVariable says where the daemon and its clients log.
-const LogVariable = "CUDA_MPS_LOG_DIRECTORY"
-
 // What rankbind keeps in a daemon's directory.
 const (
 	rankPrefix  = "rank-"   // then a process's id

@@ -1,11 +1,9 @@
-// Package launch turns a rank's row of the plan into a running program: its
-// mask, its memory policy, its environment and the exec.
-package launch
+// Package tell decides what a rank is told: the changes to its environment.
+package tell
 
 import (
 	"cmp"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +13,6 @@ import (
 	"rankbind/bind/limits"
 	"rankbind/bind/nics"
 	"rankbind/bind/snapshot"
-	"rankbind/detect/proc"
 )
 
 // A Rank is all that a rank's variables depend on.
@@ -89,41 +86,13 @@ func copyForContainer(r *Rank, changes snapshot.Changes) {
 	}
 }
 
-// Bind gives this thread the rank's mask and memory policy. A policy that the
-// kernel refuses costs only a warning.
-func (r *Rank) Bind() (warnings []string, err error) {
-	if err := proc.SetAffinity(r.Row.CPUs); err != nil {
-		return nil, err
-	}
-	if err := setMemory(r.Row.Memory, r.Node, r.Row.NUMA); err != nil {
-		warnings = []string{err.Error() + "; memory is not bound"}
-	}
-	return warnings, nil
-}
-
-// Exec becomes the rank's program, with its variables and the record that it is bound.
-func (r *Rank) Exec(path string, args []string) error {
+// Bound returns the variables, and the record that tells a later rankbind of them.
+func (r *Rank) Bound() snapshot.Changes {
 	changes := r.Variables()
 	bound := r.Job.Bound()
 	if bound.GPUs = bind.Keys(r.Row.GPUs); changes[job.ThreadsVariable] != nil {
 		bound.Threads = *changes[job.ThreadsVariable]
 	}
 	changes.Set(job.BoundVariable, bound.String())
-	return Exec(path, args, changes)
-}
-
-// environ returns this process's environment with the changes made. A changed
-// key appears once, since getenv would find the older of two.
-func environ(changes snapshot.Changes) []string {
-	entries := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		key, _, _ := strings.Cut(entry, "=")
-		_, changed := changes[key]
-		return changed
-	})
-	for _, key := range slices.Sorted(maps.Keys(changes)) {
-		if value := changes[key]; value != nil {
-			entries = append(entries, key+"="+*value)
-		}
-	}
-	return entries
+	return changes
 }

@@ -1,4 +1,4 @@
-package launch
+package tell
 
 import (
 	"slices"

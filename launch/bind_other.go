@@ -9,3 +9,6 @@ import (
 )
 
 func setMemory(bind.Memory, *bind.Node, bind.Set) error { return errors.ErrUnsupported }
+
+// SetAffinity needs Linux.
+func SetAffinity(int, bind.Set) error { return errors.ErrUnsupported }

@@ -11,6 +11,18 @@ import (
 	"rankbind/bind"
 )
 
+// SetAffinity binds a thread. Thread 0 is the caller, which must be locked to its goroutine.
+func SetAffinity(tid int, cpus bind.Set) error {
+	mask := unix.NewCPUSet(bind.CPUCeiling.Max)
+	for _, cpu := range cpus {
+		mask.Set(cpu)
+	}
+	if err := unix.SchedSetaffinityDynamic(tid, mask); err != nil {
+		return fmt.Errorf("sched_setaffinity to CPUs %s: %w", cpus, err)
+	}
+	return nil
+}
+
 // A nodeMask has a bit for each NUMA node.
 type nodeMask [1024 / bits.UintSize]uint
 
