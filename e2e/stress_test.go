@@ -16,11 +16,13 @@ import (
 	"rankbind/detect/proc"
 )
 
-// Go may move a goroutine to another thread between the binding and the exec.
+// Go may move a goroutine to another thread between the binding and the exec,
+// and a collector that never rests makes it do so.
 func TestNoLaunchLosesItsMask(t *testing.T) {
 	need(t, "cores")
-	out := newSandbox(t).sh(`for i in $(seq 2000); do rankbind --cpus 1 grep Cpus_allowed_list /proc/self/status; done | uniq -c`)
-	if got := strings.Join(strings.Fields(out), " "); got != "2000 Cpus_allowed_list: 1" {
+	out := newSandbox(t).sh(`export GOGC=0 GOMAXPROCS=4
+		for i in $(seq 200); do rankbind --cpus 1 grep Cpus_allowed_list /proc/self/status; done | uniq -c`)
+	if got := strings.Join(strings.Fields(out), " "); got != "200 Cpus_allowed_list: 1" {
 		t.Error(out)
 	}
 }

@@ -178,6 +178,8 @@ var scenes = map[string]scene{
 	"the same in cgroups":                  {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES=0", open: "{r}", masks: roundMasks, want: byGPUs, meets: true},
 	"--gpu-bind=closest":                   {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES=0,1", open: "{2-3|0-1}", masks: roundMasks, want: closest, meets: true},
 	"--cpu-bind=cores reaches the step":    {ranks: 4, launcher: "slurmstepd", env: wholeStep + "SLURM_CPU_BIND_LIST=0x1,0x100,0x2,0x200", masks: "{0|8|1|9}", want: byCores},
+	"less what is excluded": {ranks: 4, launcher: "slurmstepd", env: wholeStep + "SLURM_CPU_BIND_LIST=0x2,0x200,0x4,0x400", masks: "{1|9|2|10}",
+		options: func(o *limits.Options) { o.Exclude = cpus("0-15:4") }, want: "1-3/3 5-7/2 9-11/1 13-15/0"},
 	"but not past it": {ranks: 4, launcher: "slurmstepd", env: srun + "SLURM_CPUS_ON_NODE=8 SLURM_CPU_BIND_LIST=0x3,0x300,0xC,0xC00", masks: "{0-1|8-9|2-3|10-11}",
 		want: "0-1/3 2-3/2 8-9/1 10-11/0"},
 	"a user's mask_cpu": {ranks: 2, launcher: "slurmstepd", env: wholeStep + "SLURM_CPU_BIND_LIST=f000,3", masks: "{12-15|0-1}", want: "12-15/0 0-1/3", meets: true},
@@ -249,5 +251,26 @@ func TestALatecomerKeepsOffThoseThatRun(t *testing.T) {
 	}
 	if late := plan.Ranks[1]; plan.Ranks[0].CPUs.String() != "12-15" || !late.CPUs.Within(cpus("8-11")) || bind.Labels(late.GPUs) != "0" {
 		t.Errorf("got %+v", plan.Ranks)
+	}
+}
+
+func TestARankByItselfKeepsItsOwnMaps(t *testing.T) {
+	c := scene{ranks: 2, launcher: "mpirun", env: ompi, options: func(o *limits.Options) {
+		o.GPUMap, o.CPUMap = []bind.Set{{0}, {2}}, []bind.Set{{12}, {5}}
+	}}
+	plan, err := c.setUp(t, 1).Solo().Plan(nil)
+	if err != nil || plan.Ranks[0].CPUs.String() != "5" || bind.Labels(plan.Ranks[0].GPUs) != "2" {
+		t.Errorf("got %+v, %v", plan, err)
+	}
+}
+
+func TestOnlyThisNodeHasACpuset(t *testing.T) {
+	c := scene{ranks: 1, launcher: "sh", cpuset: "4-7"}
+	setup := c.setUp(t, 0)
+	if got := setup.Cpuset().String(); got != "4-7" {
+		t.Errorf("here it is %s", got)
+	}
+	if setup.Options.Topology, setup.Purpose = "elsewhere", limits.Survey; setup.Cpuset().String() != "0-15" {
+		t.Errorf("elsewhere it is %s", setup.Cpuset())
 	}
 }

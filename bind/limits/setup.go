@@ -95,6 +95,14 @@ func (f Facts) elsewhere() bool {
 	return f.Options.Topology != "" && (f.Purpose == DryRun || f.Purpose == Survey)
 }
 
+// Cpuset returns the most CPUs that any process of the job could have.
+func (f Facts) Cpuset() bind.Set {
+	if f.elsewhere() {
+		return f.Node.CPUs()
+	}
+	return f.Job.Cpuset
+}
+
 // Launches reports a program that starts ranks of its own. A script is believed
 // to only where it is alone, since all ranks may run one that merely could.
 func (f Facts) Launches() bool {

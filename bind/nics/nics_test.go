@@ -35,3 +35,11 @@ func TestWhatUCXIsTold(t *testing.T) {
 		}
 	}
 }
+
+func TestADerivedListStaysMarkedAsDerived(t *testing.T) {
+	env, changes := snapshot.Env{ucxDevices: "mlx5_0:1", ucxDerived: "mlx5_0:1"}, snapshot.Changes{}
+	Export([]bind.Adapter{{Name: "mlx5_3", Fabric: bind.InfiniBand, Ports: bind.Set{1}}}, env, changes)
+	if after := env.With(changes); after[ucxDevices] != "mlx5_3:1" || !Derived(after) {
+		t.Errorf("got %v", after)
+	}
+}

@@ -67,10 +67,11 @@ func TestPinningIsTurnedOff(t *testing.T) {
 }
 
 func FuzzScript(f *testing.F) {
-	f.Add("sh -c", "a | gmx mdrun -ntmpi\n-m")
-	f.Fuzz(func(t *testing.T, command, script string) {
-		if got := Recognise(strings.Fields(command), script); got.Launcher && got.ScriptLaunches || got.ThreadRanks < -1 {
-			t.Errorf("got %+v", got)
+	f.Add("sh job", "a | gmx mdrun -ntmpi 2\n-m")
+	f.Fuzz(func(t *testing.T, command, line string) {
+		comment := "\n# " + strings.ReplaceAll(line, "\n", " ")
+		if args := strings.Fields(command); Recognise(args, comment).ThreadRanks != Recognise(args, "").ThreadRanks {
+			t.Errorf("the comment %q counts", comment)
 		}
 	})
 }

@@ -10,7 +10,7 @@ import (
 
 // FuzzStat gives a process any name, and then takes the name for a whole line.
 func FuzzStat(f *testing.F) {
-	for _, name := range []string{"app", "a) R 9 (b", "", "\n", "1 (x) R" + strings.Repeat(" 0", 19)} {
+	for _, name := range []string{"app", "a) R 9 (b", "", "\n", "1 (x) R 0", "1 (x) R" + strings.Repeat(" 0", 19)} {
 		f.Add(name, uint16(42))
 	}
 	f.Fuzz(func(t *testing.T, name string, pid uint16) {
@@ -19,8 +19,8 @@ func FuzzStat(f *testing.F) {
 		if err != nil || got != want {
 			t.Errorf("got %+v, %v", got, err)
 		}
-		if p, err := parseStat(name); err == nil && p.PID < 0 {
-			t.Errorf("got %+v", p)
+		if p, err := parseStat(name); err == nil && len(strings.Fields(name)) < 20 {
+			t.Errorf("too short a line gave %+v", p)
 		}
 	})
 }

@@ -125,11 +125,7 @@ func (s *session) export(setup *limits.Setup, plan *bind.Plan) error {
 	case "hydra":
 		export = render.Hydra(plan)
 	default:
-		cpuset := setup.Node.CPUs()
-		if s.Topology == "" {
-			cpuset = s.job.Cpuset
-		}
-		export = render.Rankfile(setup.Node, cpuset, plan)
+		export = render.Rankfile(setup.Node, setup.Cpuset(), plan)
 	}
 	if export.Err != nil {
 		return export.Err
