@@ -98,10 +98,7 @@ func (r *recorder) Apply(set *flag.FlagSet) error {
 		if o.value == "" {
 			define = set.BoolFunc
 		}
-		record := func(value string) error {
-			r.line.flags = append(slices.DeleteFunc(r.line.flags, o.isIn), given{o, value, "--" + o.name})
-			return nil
-		}
+		record := r.line.recording(o)
 		if define(o.name, "", record); o.short == "" {
 			continue
 		}
@@ -114,4 +111,11 @@ func (r *recorder) Apply(set *flag.FlagSet) error {
 		}
 	}
 	return nil
+}
+
+func (line *commandLine) recording(o *option) func(string) error {
+	return func(value string) error {
+		line.flags = append(slices.DeleteFunc(line.flags, o.isIn), given{o, value, "--" + o.name})
+		return nil
+	}
 }
