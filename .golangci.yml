@@ -9,7 +9,7 @@ linters:
         bind:
           files: ["${base-path}/bind/**", "!$test"]
           list-mode: strict
-          allow: [rankbind/bind, cmp, encoding/json, errors, fmt, iter, maps, math$, math/bits, path$, slices, sort, strconv, strings, unicode]
+          allow: [rankbind/bind, cmp, encoding/json, errors, fmt, hash/fnv, iter, maps, math$, math/bits, path$, slices, sort, strconv, strings, unicode]
         detect:
           files: ["${base-path}/detect/**", "!$test"]
           deny: [{pkg: rankbind/launch}, {pkg: rankbind/internal}]

@@ -185,3 +185,16 @@ func Named(noun string, ids Set) string {
 	}
 	return noun + " " + ids.String()
 }
+
+// Few words the first items, and counts the rest.
+func Few[T any](items []T, word func(T) string) string {
+	const most = 8
+	var parts []string
+	for _, item := range items[:min(len(items), most)] {
+		parts = append(parts, word(item))
+	}
+	if len(items) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(parts, "; ")
+}

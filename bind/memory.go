@@ -23,8 +23,8 @@ type Memory struct {
 	NUMA   Set
 }
 
-// memory returns the policy for a rank whose cores are on the given NUMA nodes.
-func (n *Node) memory(choice Membind, numa Set) (Memory, error) {
+// Policy returns the memory policy for a rank whose cores are on the given NUMA nodes.
+func (n *Node) Policy(choice Membind, numa Set) (Memory, error) {
 	switch choice {
 	case "":
 		return Memory{}, nil

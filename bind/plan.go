@@ -68,9 +68,6 @@ func Map(node *Node, req Request, claims ...Claim) (*Plan, error) {
 		row := &plan.Ranks[rank]
 		row.Threads, row.Adapters = min(row.Threads, threads), adapters[rank]
 		row.SharesGPU = len(use.sharedGPUs(row.GPUs)) > 0
-		if row.Memory, err = node.memory(given[rank].Membind, row.NUMA); err != nil {
-			return nil, err
-		}
 	}
 	return plan, nil
 }

@@ -40,7 +40,7 @@ type Share struct {
 	ThreadsPerCore int  // 0 keeps all
 	MinThreads     int  // OpenMP threads that the rank will start
 	MinCPUs        int  // CPUs that the scheduler promised it
-	Membind        Membind
+	MostCores      int  // 0 for no limit
 }
 
 // The words that Share.Cores can be.
@@ -59,14 +59,6 @@ const (
 	ByGPUs  Order = "gpus"
 	Cyclic  Order = "cyclic"
 )
-
-// A Claim is what another launch holds.
-type Claim struct {
-	Owner string // for people
-	CPUs  Set
-	GPUs  []string // a key for each rank on each GPU
-	Leads []string // of those, each rank's device 0
-}
 
 // Alike returns n ranks that have the same limits.
 func Alike(n int, limits Limits) []*Limits { return slices.Repeat([]*Limits{&limits}, n) }

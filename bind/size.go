@@ -143,6 +143,11 @@ func (p *pool) bounds(groups []coreGroup, share []int, equal int) (least, most [
 			least[n], most[n] = floor, share[n]
 		}
 	}
+	for n, group := range groups {
+		if group.MostCores > 0 && exact(group) == 0 {
+			least[n], most[n] = min(least[n], group.MostCores), min(most[n], group.MostCores)
+		}
+	}
 	// Large shares shrink if that is what it takes to bring all up to their least.
 	capped := func(n, limit int) int { return max(least[n], min(most[n], limit)) }
 	budget := count(p.units, func(u unit) bool { return u.eligible })

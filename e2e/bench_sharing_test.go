@@ -56,9 +56,9 @@ func BenchmarkMeeting(b *testing.B) {
 		var ranks []*exec.Cmd
 		var start time.Time
 		for rank := range 64 {
-			env := []string{fmt.Sprint("PALS_APID=", job), fmt.Sprint("PALS_LOCAL_RANKID=", rank), "PALS_LOCAL_SIZE=64"}
+			env := []string{fmt.Sprint("RANKBIND_LOCAL_RANK=", rank), "RANKBIND_LOCAL_SIZE=64"}
 			if meet {
-				env = append(env, fmt.Sprint("CUDA_VISIBLE_DEVICES=", rank%4))
+				env = []string{fmt.Sprint("PALS_APID=", job), fmt.Sprint("PALS_LOCAL_RANKID=", rank), "PALS_LOCAL_SIZE=64"}
 			}
 			if rank == 63 {
 				time.Sleep(500 * time.Millisecond)
@@ -82,6 +82,43 @@ func BenchmarkMeeting(b *testing.B) {
 	b.ReportMetric(median(with), "with-ms")
 	b.ReportMetric(median(without), "without-ms")
 	b.ReportMetric(median(with)-median(without), "added-ms")
+}
+
+// BenchmarkCrowd is the CPU time of a rank among few and among many.
+func BenchmarkCrowd(b *testing.B) {
+	s, job := newBench(b), os.Getpid()<<16
+	s.write(machines["tiny4"])
+	each := func(size int) (milliseconds float64) {
+		job++
+		var ranks []*exec.Cmd
+		for rank := range size {
+			env := []string{fmt.Sprint("PALS_APID=", job), fmt.Sprint("PALS_LOCAL_RANKID=", rank), fmt.Sprint("PALS_LOCAL_SIZE=", size), fmt.Sprint("CUDA_VISIBLE_DEVICES=", rank%4)}
+			ranks = append(ranks, s.start(bin+"/rankbind -q --topology tree /bin/true", env, nil, os.Stderr))
+		}
+		for _, rank := range ranks {
+			if err := rank.Wait(); err != nil {
+				b.Fatal(err)
+			}
+			milliseconds += (rank.ProcessState.UserTime() + rank.ProcessState.SystemTime()).Seconds() * 1e3
+		}
+		return milliseconds / float64(size)
+	}
+	var few, many []float64
+	for b.Loop() {
+		few, many = append(few, each(64)), append(many, each(512))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(few), "64-ms")
+	b.ReportMetric(median(many), "512-ms")
+	b.ReportMetric(median(many)/median(few), "512/64")
+}
+
+// BenchmarkNextCommand runs 200 commands in a row, as a rank and as a process that is alone.
+func BenchmarkNextCommand(b *testing.B) {
+	need(b, "mpiexec.hydra")
+	s := newBench(b)
+	s.sh(`echo 'rankbind /bin/true; [ "$PMI_RANK" = 1 ] || for i in $(seq 200); do rankbind /bin/true; done' >loop`)
+	s.race(b, contender{"alone", "sh loop"}, contender{"rank", "mpiexec.hydra -n 2 sh loop"})
 }
 
 // BenchmarkFarm runs 600 tasks of 50 ms over two cores and GPUs.

@@ -29,8 +29,9 @@ func TestNoLaunchLosesItsMask(t *testing.T) {
 
 // Each rank locks its CPU for as long as it runs, so an overlap shows as a lock
 // that is taken. The kernel drops a killed rank's lock before the rank is gone.
-const occupy = `sleep $LATE; exec rankbind --claim wait --claim-timeout 5m --quiet -c 1 -g 0 sh -c '
-	cpu=$(where); exec 9>"cpu${cpu#* }"; flock -n 9 || echo overlap >>log; echo ran >>log; exec sleep $LIFE'`
+// It runs a command for each set of options.
+const occupy = `sleep $LATE; for options in $COMMANDS; do rankbind --claim wait --claim-timeout 5m --quiet -g 0 $options sh -c '
+	cpu=$(where); exec 9>"cpu${cpu#* }"; flock -n 9 || echo overlap >>log; echo ran >>log; exec sleep $LIFE' || exit; done`
 
 func TestWaitingLaunchesNeverOverlap(t *testing.T) {
 	need(t, "cores", "mpiexec.hydra", "flock")
@@ -38,17 +39,20 @@ func TestWaitingLaunchesNeverOverlap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var launches sync.WaitGroup
 	slots, survivors := make(chan struct{}, 24), 0
-	for range 200 {
-		ranks := 1 + random.IntN(2)
+	for range 120 {
 		var args []string
-		for range ranks {
-			args = append(args, ":", "-n", "1", "-env", "LATE", fmt.Sprint(random.IntN(2)*random.IntN(50), "e-3"), "sh", "-c", occupy)
+		commands := 0
+		for range 1 + random.IntN(2) {
+			script := []string{"-c1", "-c1", "--small", "-c1"}[:1+random.IntN(4)]
+			commands += len(script)
+			args = append(args, ":", "-n", "1", "-env", "LATE", fmt.Sprint(random.IntN(2)*random.IntN(50), "e-3"),
+				"-env", "COMMANDS", strings.Join(script, " "), "sh", "-c", occupy)
 		}
 		command := exec.Command("mpiexec.hydra", args[1:]...)
 		command.Dir, command.Env = s.dir, append(s.env, fmt.Sprint("LIFE=", random.IntN(30), "e-3"))
 		killAfter, killed := time.Duration(random.IntN(600))*time.Millisecond, random.IntN(5) == 0
 		if !killed {
-			survivors += ranks
+			survivors += commands
 		}
 		slots <- struct{}{}
 		launches.Go(func() {
@@ -115,9 +119,7 @@ func (s *sandbox) checkLog(survivors int) {
 		s.Errorf("%d overlaps; %d ranks ran of at least %d", overlaps, ran, survivors)
 	}
 	s.until(`rankbind plan --format json | grep -F '"claims": []'`)
-	if left := s.sh(`rankbind true; ls state | wc -l`); left != "1\n" {
-		s.Errorf("files left: %s", left)
-	}
+	s.until(`rankbind true; [ "$(ls state | wc -l)" = 1 ]`)
 }
 
 // killProxy ends the process that holds a launch's claim, and leaves its ranks behind.

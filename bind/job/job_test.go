@@ -84,14 +84,14 @@ func TestTheInnermostLauncherWins(t *testing.T) {
 		"a daemon under srun":     {srun + hydra, []string{"hydra_pmi_proxy", srun, "slurmstepd", "hidden"}, "hydra 1/4 8"},
 		"srun under mpirun":       {ompi + srun, []string{"sh", ompi + srun, "slurmstepd", "hidden"}, "slurm 1/2 7"},
 		"the same under hidepid":  {ompi + srun, []string{"sh", ompi + srun}, "slurm 1/2 0"},
-		"a batch script":          {ompi + "SLURM_LOCALID=0", []string{"sh", ompi, "slurmstepd", "hidden"}, "none 0/1 9"},
+		"a batch script":          {ompi + "SLURM_LOCALID=0", []string{"sh", ompi, "slurmstepd", "hidden"}, "none 0/1 0"},
 		"a site script's exports": {pals + hydra[:18] + "MPI_LOCALNRANKS=2 PALS_APID=a", []string{"sh", pals, "palsd", "hidden"}, "pals 1/2 0"},
 		"PALS with no id":         {pals, []string{"palsd", "hidden"}, "pals 1/2 " + ErrNoID.Error()},
 		"an unnamed torchrun":     {srun + "LOCAL_RANK=1 LOCAL_WORLD_SIZE=2 TORCHELASTIC_RUN_ID=a", []string{"python", srun}, "torchrun 1/2 8"},
 		"Horovod's middlemen":     {"HOROVOD_LOCAL_RANK=1 HOROVOD_LOCAL_SIZE=2 HOROVOD_GLOO_RENDEZVOUS_PORT=9", []string{"python", ""}, "horovod 1/2 0"},
 		"a persistent DVM":        {"OMPI_COMM_WORLD_LOCAL_RANK=0 OMPI_COMM_WORLD_LOCAL_SIZE=2 PMIX_NAMESPACE=a", []string{"prte", ""}, "openmpi 0/2 0"},
 		"an orphan":               {hydra, []string{"systemd", ""}, "hydra 1/4 " + ErrUnseen.Error()},
-		"a lone rank's child":     {ompi, []string{"sh", ompi, "mpirun", ""}, "openmpi 0/1 9"},
+		"a lone rank's child":     {ompi, []string{"sh", ompi, "mpirun", ""}, "openmpi 0/1 0"},
 	} {
 		snap := &snapshot.Snapshot{Self: process(9, "app", c.variables)}
 		for pair := range slices.Chunk(c.ancestors, 2) {

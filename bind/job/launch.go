@@ -2,7 +2,6 @@ package job
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 type Launch struct {
 	Process snapshot.ID // ends with the job; zero if none is known to
 	Job     string
+	Once    bool // the launcher starts each rank once, so the launch is over when all have ended
 }
 
 // Why a launch cannot be identified.
@@ -30,7 +30,10 @@ func (j *Job) Launch() (Launch, error) {
 	case j.Size == 1 && (j.Starter == nil || j.Starter.PID != j.Self.Parent || !j.seen.named || byID):
 		// It has no sibling to agree with, and may be one of many that a task
 		// starts: every test of 'srun ctest' is that step's rank 0.
-		return j.Lone()
+		if j.Self.Start == 0 {
+			return Launch{}, ErrNoID
+		}
+		return Launch{}, nil
 	case j.id() != "" && (byID && (j.seen.own || !j.Contained) || j.Starter == nil && j.seen.own):
 		return Launch{Job: name}, nil
 	case byID || j.Launcher == Explicit:
@@ -38,16 +41,15 @@ func (j *Job) Launch() (Launch, error) {
 	case j.Starter == nil || !j.seen.named && j.id() == "":
 		return Launch{}, ErrUnseen
 	}
-	return Launch{j.Starter.ID, name}, nil
+	return Launch{j.Starter.ID, name, j.seen.named}, nil
 }
 
-// Lone is the launch that this process is by itself.
-func (j *Job) Lone() (Launch, error) {
-	if j.Self.Start == 0 {
-		return Launch{}, ErrNoID
+// Task is the process that the launcher started for this rank, which may be a script around this one.
+func (j *Job) Task() snapshot.ID {
+	if j.Starter != nil && j.seen.at > 0 {
+		return j.Ancestors[j.seen.at-1].ID
 	}
-	// One process may pass through several rankbinds.
-	return Launch{j.Self.ID, strconv.Itoa(len(j.Outer().Inside))}, nil
+	return j.Self.ID
 }
 
 // id tells the jobs of one launcher apart, where it has a name for them.
@@ -68,19 +70,4 @@ func (j *Job) commandLine() []string {
 		return j.Ancestors[at+1].Args
 	}
 	return j.Starter.Args
-}
-
-// Segmented reports an MPMD launch in which every program is wrapped. Its
-// ranks may have options and lists that differ, and all of them will come.
-func (j *Job) Segmented() bool {
-	line := j.commandLine()
-	if !slices.Contains(line, ":") {
-		return false
-	}
-	for segment := range strings.SplitSeq(strings.Join(line, "\x00"), "\x00:\x00") {
-		if !strings.Contains(segment, "rankbind") {
-			return false
-		}
-	}
-	return true
 }

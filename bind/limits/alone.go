@@ -18,7 +18,7 @@ func (s *Setup) Alone() (Outcome, error) {
 		all = len(gpus.OfVendor(s.Node, s.Job.Env))
 	}
 	if s.Size == 1 || !placed && (!s.GPUs.Own || devices > 0 && devices*s.Size <= all) {
-		plan, err := s.Plan(nil)
+		plan, err := s.Plan(s.Unmet())
 		if err != nil {
 			return Outcome{}, err
 		}
@@ -27,9 +27,9 @@ func (s *Setup) Alone() (Outcome, error) {
 
 	// Every rank makes the map that it would make with no limits, for the GPU that is its own there.
 	free, post := *s, *s.Post
-	free.Post, free.CPUs.Own, free.GPUs.Own = &post, nil, false
-	post.Pool, post.Own, post.Cores = s.Node.CPUs(), nil, 0
-	plan, err := free.Plan(nil)
+	free.Post = &post
+	post.Pool, post.Own, post.OwnList, post.Cores = s.Node.CPUs(), nil, false, 0
+	plan, err := free.Plan(free.Unmet())
 	if err != nil {
 		return Outcome{}, err
 	}

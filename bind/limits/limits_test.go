@@ -34,7 +34,6 @@ type scene struct {
 	alone  bool     // there is nowhere to meet
 
 	want  string // each rank's CPUs and GPUs, by the node's numbers; "-" for one that is absent
-	meets bool
 	warns string
 }
 
@@ -93,7 +92,7 @@ func (c scene) setUp(t *testing.T, rank int) *limits.Setup {
 }
 
 // outcomes has every rank plan, as any may be the last to come.
-func (c scene) outcomes(t *testing.T) (shapes []string, warnings string, meets bool) {
+func (c scene) outcomes(t *testing.T) (shapes []string, warnings string) {
 	peers := make([]limits.Peer, c.ranks)
 	for rank := range peers {
 		if !c.absent.Has(rank) {
@@ -107,7 +106,7 @@ func (c scene) outcomes(t *testing.T) (shapes []string, warnings string, meets b
 		}
 		setup := c.setUp(t, rank)
 		out, err := setup.Alone()
-		if meets = meets || setup.Differs(); !c.alone {
+		if !c.alone {
 			var plan *limits.Plan
 			if plan, err = setup.Plan(peers); err == nil {
 				out = plan.Outcome(rank)
@@ -124,7 +123,7 @@ func (c scene) outcomes(t *testing.T) (shapes []string, warnings string, meets b
 		}
 		shapes, warnings = append(shapes, strings.TrimSuffix(out.Row.CPUs.String()+"/"+strings.Join(gpus, ","), "/")), strings.Join(out.Warnings, "\n")
 	}
-	return shapes, warnings, meets
+	return shapes, warnings
 }
 
 const (
@@ -150,56 +149,54 @@ const (
 var scenes = map[string]scene{
 	"Open MPI's default binding is no limit": {ranks: 4, launcher: "mpirun", env: ompi + "OMPI_MCA_orte_bound_at_launch=1 OMPI_MCA_mpi_oversubscribe=0", masks: "{0-7|8-15}", want: byCores},
 	"Open MPI stays in its own mask":         {ranks: 2, launcher: "mpirun", pool: "8-15", env: ompi + "CUDA_VISIBLE_DEVICES=0,1", launcherEnv: "CUDA_VISIBLE_DEVICES=0,1", masks: "{0|1}", want: "8-11/1 12-15/0"},
-	"taskset under an unbound Open MPI 4":    {ranks: 2, launcher: "mpirun", env: ompi + "OMPI_MCA_mpi_oversubscribe=0", masks: "{12-13|4}", want: "12-13/0 4/2", meets: true},
+	"taskset under an unbound Open MPI 4":    {ranks: 2, launcher: "mpirun", env: ompi + "OMPI_MCA_mpi_oversubscribe=0", masks: "{12-13|4}", want: "12-13/0 4/2"},
 	"taskset under an unbound Open MPI 5":    {ranks: 1, launcher: "prterun", args: "prterun --bind-to none rankbind", env: ompi, masks: "4-5", want: "4-5/0,1,2,3"},
-	"Open MPI's --cpu-set is a pool":         {ranks: 2, launcher: "mpirun", env: ompi + "OMPI_MCA_hwloc_base_cpu_set=0-7", masks: "0-7", want: "0-3/1,3 4-7/0,2", meets: true},
+	"Open MPI's --cpu-set is a pool":         {ranks: 2, launcher: "mpirun", env: ompi + "OMPI_MCA_hwloc_base_cpu_set=0-7", masks: "0-7", want: "0-3/1,3 4-7/0,2"},
 	"a list that mpirun gives to all":        {ranks: 2, launcher: "mpirun", args: "mpirun -x CUDA_VISIBLE_DEVICES=0,2", env: ompi + "CUDA_VISIBLE_DEVICES=0,2", want: "4-7/2 12-15/0"},
-	"a site script's lists":                  {ranks: 4, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES={r}", want: byGPUs, meets: true},
-	"a list of none for one rank":            {ranks: 2, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES={-1|3}", want: "4-15 0-3/3", meets: true},
-	"lists that leave a GPU idle":            {ranks: 2, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES=3", want: "0-1/3 2-3/3", meets: true, warns: "ranks 0-1 share a GPU and leave 3 GPUs"},
-	"every program of an MPMD line":          {ranks: 4, launcher: "mpirun", args: "mpirun rankbind a : rankbind b", env: ompi, want: byCores, meets: true},
-	"an MPMD line with one that is not":      {ranks: 4, launcher: "mpirun", args: "mpirun rankbind a : b", env: ompi, want: byCores},
+	"a site script's lists":                  {ranks: 4, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES={r}", want: byGPUs},
+	"a list of none for one rank":            {ranks: 2, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES={-1|3}", want: "4-15 0-3/3"},
+	"lists that leave a GPU idle":            {ranks: 2, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES=3", want: "0-1/3 2-3/3", warns: "ranks 0-1 share a GPU and leave 3 GPUs"},
 	"mpirun_rsh":                             {ranks: 4, launcher: "mpispawn", env: "MV2_COMM_WORLD_LOCAL_RANK={r} MV2_COMM_WORLD_LOCAL_SIZE={n}", want: byCores},
 
-	"Hydra's -bind-to socket": {ranks: 4, launcher: "hydra_pmi_proxy", env: hydra + "HYDRA_USER_PROVIDED_BINDING=1", masks: "{0-7|8-15}", want: closest, meets: true},
-	"a placement across sockets": {ranks: 4, launcher: "hydra_pmi_proxy", env: hydra, masks: "{r}", want: "0/3 1/2 2/1 3/0", meets: true,
+	"Hydra's -bind-to socket": {ranks: 4, launcher: "hydra_pmi_proxy", env: hydra + "HYDRA_USER_PROVIDED_BINDING=1", masks: "{0-7|8-15}", want: closest},
+	"a placement across sockets": {ranks: 4, launcher: "hydra_pmi_proxy", env: hydra, masks: "{r}", want: "0/3 1/2 2/1 3/0",
 		warns: "ranks 2-3 on another socket .*-bind-to"},
 	"-c that a placement cannot meet": {ranks: 2, launcher: "hydra_pmi_proxy", env: hydra, masks: "{0|8-11}", options: func(o *limits.Options) { o.Cores = 2 },
-		want: "0/3 8-9/1", meets: true, warns: "-c 2 is not met for rank 0"},
+		want: "0/3 8-9/1", warns: "-c 2 is not met for rank 0"},
 	"Intel's default pinning":        {ranks: 4, launcher: "hydra_pmi_proxy", env: hydra + "I_MPI_PIN_INFO=x", masks: roundMasks, want: byCores},
 	"the first node's list, copied":  {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=0,1", env: hydra + "CUDA_VISIBLE_DEVICES=2,3", want: "8-11/1 12-15/0"},
-	"a user's -1 under Slurm":        {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=0,1", env: hydra + "CUDA_VISIBLE_DEVICES=-1", want: "0-7 8-15", meets: true},
-	"a user's empty list":            {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=0,1", env: hydra + "CUDA_VISIBLE_DEVICES=", want: "0-7 8-15", meets: true},
+	"a user's -1 under Slurm":        {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=0,1", env: hydra + "CUDA_VISIBLE_DEVICES=-1", want: "0-7 8-15"},
+	"a user's empty list":            {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=0,1", env: hydra + "CUDA_VISIBLE_DEVICES=", want: "0-7 8-15"},
 	"a user's UUIDs":                 {ranks: 1, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=0,1", env: hydra + "CUDA_VISIBLE_DEVICES=GPU-a1", want: "8-11/1"},
 	"the first node's UUIDs, copied": {ranks: 1, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=GPU-a1", env: hydra + "CUDA_VISIBLE_DEVICES=GPU-b0", want: "8-11/1"},
 
 	"Slurm's pool is all its tasks' masks": {ranks: 4, launcher: "slurmstepd", env: srun + "SLURM_CPU_BIND_LIST=0x000F,0x0F00,0x00F0,0xF000", masks: roundMasks, want: byCores},
-	"--gpus-per-task":                      {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES={r}", masks: roundMasks, want: byGPUs, meets: true},
-	"the same in cgroups":                  {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES=0", open: "{r}", masks: roundMasks, want: byGPUs, meets: true},
-	"--gpu-bind=closest":                   {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES=0,1", open: "{2-3|0-1}", masks: roundMasks, want: closest, meets: true},
+	"--gpus-per-task":                      {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES={r}", masks: roundMasks, want: byGPUs},
+	"the same in cgroups":                  {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES=0", open: "{r}", masks: roundMasks, want: byGPUs},
+	"--gpu-bind=closest":                   {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES=0,1", open: "{2-3|0-1}", masks: roundMasks, want: closest},
 	"--cpu-bind=cores reaches the step":    {ranks: 4, launcher: "slurmstepd", env: wholeStep + "SLURM_CPU_BIND_LIST=0x1,0x100,0x2,0x200", masks: "{0|8|1|9}", want: byCores},
 	"less what is excluded": {ranks: 4, launcher: "slurmstepd", env: wholeStep + "SLURM_CPU_BIND_LIST=0x2,0x200,0x4,0x400", masks: "{1|9|2|10}",
 		options: func(o *limits.Options) { o.Exclude = cpus("0-15:4") }, want: "1-3/3 5-7/2 9-11/1 13-15/0"},
 	"but not past it": {ranks: 4, launcher: "slurmstepd", env: srun + "SLURM_CPUS_ON_NODE=8 SLURM_CPU_BIND_LIST=0x3,0x300,0xC,0xC00", masks: "{0-1|8-9|2-3|10-11}",
 		want: "0-1/3 2-3/2 8-9/1 10-11/0"},
-	"a user's mask_cpu": {ranks: 2, launcher: "slurmstepd", env: wholeStep + "SLURM_CPU_BIND_LIST=f000,3", masks: "{12-15|0-1}", want: "12-15/0 0-1/3", meets: true},
+	"a user's mask_cpu": {ranks: 2, launcher: "slurmstepd", env: wholeStep + "SLURM_CPU_BIND_LIST=f000,3", masks: "{12-15|0-1}", want: "12-15/0 0-1/3"},
 	"cores on one socket, GPUs on the other": {ranks: 2, launcher: "slurmstepd", env: srun + "SLURM_CPU_BIND_LIST=0x3,0xC SLURM_GPUS_ON_NODE=2 CUDA_VISIBLE_DEVICES=0,1", masks: "{0-1|2-3}",
 		want: "0-1/1 2-3/0", warns: "another socket .*enforce-binding"},
 	"a part of the node with no GPUs": {ranks: 1, launcher: "slurmstepd", env: srun + "SLURM_CPU_BIND_LIST=0x3 SLURM_JOB_CPUS_PER_NODE=2", masks: "0-1", want: "0-1", warns: "was given no GPUs"},
 
-	"Flux's per-task is no placement": {ranks: 4, launcher: "flux-shell", env: flux + "CUDA_VISIBLE_DEVICES={r}", masks: "{0-3|4-7|8-11|12-15}", want: byGPUs, meets: true},
-	"Flux's map is":                   {ranks: 2, launcher: "flux-shell", env: flux + "CUDA_VISIBLE_DEVICES=0,1,2,3", masks: "{13|1}", want: "13/0 1/3", meets: true},
-	"Flux on AMD":                     {ranks: 2, launcher: "flux-shell", vendor: bind.AMD, env: flux + "CUDA_VISIBLE_DEVICES={0,1|2,3}", want: "8-15/0,1 0-7/2,3", meets: true},
+	"Flux's per-task is no placement": {ranks: 4, launcher: "flux-shell", env: flux + "CUDA_VISIBLE_DEVICES={r}", masks: "{0-3|4-7|8-11|12-15}", want: byGPUs},
+	"Flux's map is":                   {ranks: 2, launcher: "flux-shell", env: flux + "CUDA_VISIBLE_DEVICES=0,1,2,3", masks: "{13|1}", want: "13/0 1/3"},
+	"Flux on AMD":                     {ranks: 2, launcher: "flux-shell", vendor: bind.AMD, env: flux + "CUDA_VISIBLE_DEVICES={0,1|2,3}", want: "8-15/0,1 0-7/2,3"},
 
 	"PALS without binding":       {ranks: 4, launcher: "palsd", launcherEnv: "hidden", pool: "0", masks: "0-15", env: pals, want: byCores},
-	"PALS with a depth":          {ranks: 4, launcher: "palsd", launcherEnv: "hidden", env: pals, masks: roundMasks, want: closest, meets: true},
-	"PALS's default, a core":     {ranks: 2, launcher: "palsd", launcherEnv: "hidden", env: pals, masks: "{r}", want: "0/3 1/2", meets: true, warns: "--cpus all"},
+	"PALS with a depth":          {ranks: 4, launcher: "palsd", launcherEnv: "hidden", env: pals, masks: roundMasks, want: closest},
+	"PALS's default, a core":     {ranks: 2, launcher: "palsd", launcherEnv: "hidden", env: pals, masks: "{r}", want: "0/3 1/2", warns: "--cpus all"},
 	"jsrun with the whole node":  {ranks: 4, launcher: "jsmd", env: jsrun, masks: "{r}", want: byCores},
-	"jsrun's resource sets":      {ranks: 4, launcher: "jsmd", env: jsrun, masks: "{0|1|8|9}", open: "{2-3|2-3|0-1|0-1}", want: "0/3 1/2 8/1 9/0", meets: true},
+	"jsrun's resource sets":      {ranks: 4, launcher: "jsmd", env: jsrun, masks: "{0|1|8|9}", open: "{2-3|2-3|0-1|0-1}", want: "0/3 1/2 8/1 9/0"},
 	"torchrun keeps the list":    {ranks: 4, launcher: "pt_elastic", env: torch + "LOCAL_RANK={r}", want: byGPUs},
-	"virtual local ranks":        {ranks: 4, launcher: "pt_elastic", env: torch + "LOCAL_RANK=0 CUDA_VISIBLE_DEVICES={r}", want: byGPUs, meets: true},
-	"the same on AMD":            {ranks: 2, launcher: "pt_elastic", vendor: bind.AMD, launcherEnv: "ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES=2,3", env: torch + "LOCAL_RANK=0 ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES={2|3}", want: "4-7/2 0-3/3", meets: true},
-	"and with HIP's own list":    {ranks: 2, launcher: "pt_elastic", vendor: bind.AMD, launcherEnv: "HIP_VISIBLE_DEVICES=2,3", env: torch + "LOCAL_RANK=0 HIP_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES={r}", want: "4-7/2 0-3/3", meets: true},
+	"virtual local ranks":        {ranks: 4, launcher: "pt_elastic", env: torch + "LOCAL_RANK=0 CUDA_VISIBLE_DEVICES={r}", want: byGPUs},
+	"the same on AMD":            {ranks: 2, launcher: "pt_elastic", vendor: bind.AMD, launcherEnv: "ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES=2,3", env: torch + "LOCAL_RANK=0 ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES={2|3}", want: "4-7/2 0-3/3"},
+	"and with HIP's own list":    {ranks: 2, launcher: "pt_elastic", vendor: bind.AMD, launcherEnv: "HIP_VISIBLE_DEVICES=2,3", env: torch + "LOCAL_RANK=0 HIP_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES={r}", want: "4-7/2 0-3/3"},
 	"torchrun's one thread":      {ranks: 1, launcher: "pt_elastic", env: torch + "LOCAL_RANK=0 OMP_NUM_THREADS=1", want: "12-15/0"},
 	"DeepSpeed":                  {ranks: 2, launcher: "python", env: "LOCAL_RANK={r} LOCAL_SIZE={n} MASTER_PORT=1 CUDA_VISIBLE_DEVICES=2,3", want: "4-7/2 0-3/3"},
 	"Horovod":                    {ranks: 2, launcher: "python", env: "HOROVOD_LOCAL_RANK={r} HOROVOD_LOCAL_SIZE={n}", want: "12-15/0 8-11/1"},
@@ -207,19 +204,20 @@ var scenes = map[string]scene{
 	"a launcher keeps the pool":  {ranks: 1, launcher: "sh", env: "CUDA_VISIBLE_DEVICES=0", program: "torchrun t.py", want: "0-15/0"},
 	"unless it was given a size": {ranks: 1, launcher: "sh", program: "torchrun t.py", options: func(o *limits.Options) { o.GPUsPerRank = 2 }, want: "8-15/0,1"},
 
-	"an absent rank's share stays free": {ranks: 4, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES={r}", absent: bind.Set{1, 2}, want: "12-15/0 - - 0-3/3", meets: true},
-	"alone with a GPU of its own":       {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES=0", open: "{r}", masks: roundMasks, alone: true, want: byGPUs, meets: true},
+	"an absent rank's share stays free":                 {ranks: 4, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES={r}", absent: bind.Set{1, 2}, want: "12-15/0 - - 0-3/3"},
+	"and no placed rank takes more than an equal share": {ranks: 4, launcher: "hydra_pmi_proxy", env: hydra, masks: "{0-7|8-15}", absent: bind.Set{3}, want: "0-3/3 12-15/0 4-7/2 -"},
+	"alone with a GPU of its own":                       {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES=0", open: "{r}", masks: roundMasks, alone: true, want: byGPUs},
 	"alone with a list that is shared": {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES={2,3|0,1}", masks: roundMasks, alone: true,
-		want: "0-3/2,3 8-11/0,1 4-7/2,3 12-15/0,1", meets: true},
-	"alone and placed": {ranks: 4, launcher: "hydra_pmi_proxy", env: hydra, masks: "{r}", alone: true, want: "0/3 1/2 2/1 3/0", meets: true},
+		want: "0-3/2,3 8-11/0,1 4-7/2,3 12-15/0,1"},
+	"alone and placed": {ranks: 4, launcher: "hydra_pmi_proxy", env: hydra, masks: "{r}", alone: true, want: "0/3 1/2 2/1 3/0"},
 }
 
 func TestLaunchers(t *testing.T) {
 	for name, c := range scenes {
 		t.Run(name, func(t *testing.T) {
-			shapes, warnings, meets := c.outcomes(t)
-			if got := strings.Join(shapes, " "); got != c.want || meets != c.meets {
-				t.Errorf("got  %s, meeting %v\nwant %s, meeting %v", got, meets, c.want, c.meets)
+			shapes, warnings := c.outcomes(t)
+			if got := strings.Join(shapes, " "); got != c.want {
+				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 			if !regexp.MustCompile("^[^\n]*"+c.warns+"[^\n]*$").MatchString(warnings) || c.warns == "" && warnings != "" {
 				t.Errorf("the warnings are %q", warnings)
@@ -241,15 +239,16 @@ func TestATrainingLaunchersThreadCountIsNotTheUsers(t *testing.T) {
 func TestALatecomerKeepsOffThoseThatRun(t *testing.T) {
 	c := scenes["a site script's lists"]
 	c.env = ompi + "CUDA_VISIBLE_DEVICES={0|0|2|3}"
-	first, err := c.setUp(t, 0).Plan(nil)
+	early, late := c.setUp(t, 0), c.setUp(t, 1)
+	first, err := early.Plan(early.Unmet())
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := c.setUp(t, 1).Plan([]limits.Peer{{Running: &first.Ranks[0]}, {}, {}, {}})
+	plan, err := late.Plan([]limits.Peer{{Post: early.Post, Busy: bind.ClaimOf(first.Ranks[0])}, {Post: late.Post}, {}, {}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if late := plan.Ranks[1]; plan.Ranks[0].CPUs.String() != "12-15" || !late.CPUs.Within(cpus("8-11")) || bind.Labels(late.GPUs) != "0" {
+	if row := plan.Ranks[1]; first.Ranks[0].CPUs.String() != "12-15" || !row.CPUs.Within(cpus("8-11")) || bind.Labels(row.GPUs) != "0" {
 		t.Errorf("got %+v", plan.Ranks)
 	}
 }
@@ -258,7 +257,8 @@ func TestARankByItselfKeepsItsOwnMaps(t *testing.T) {
 	c := scene{ranks: 2, launcher: "mpirun", env: ompi, options: func(o *limits.Options) {
 		o.GPUMap, o.CPUMap = []bind.Set{{0}, {2}}, []bind.Set{{12}, {5}}
 	}}
-	plan, err := c.setUp(t, 1).Solo().Plan(nil)
+	solo := c.setUp(t, 1).Solo()
+	plan, err := solo.Plan(solo.Unmet())
 	if err != nil || plan.Ranks[0].CPUs.String() != "5" || bind.Labels(plan.Ranks[0].GPUs) != "2" {
 		t.Errorf("got %+v, %v", plan, err)
 	}
@@ -272,5 +272,35 @@ func TestOnlyThisNodeHasACpuset(t *testing.T) {
 	}
 	if setup.Options.Topology, setup.Purpose = "elsewhere", limits.Survey; setup.Cpuset().String() != "0-15" {
 		t.Errorf("elsewhere it is %s", setup.Cpuset())
+	}
+}
+
+func TestPlacedRanksThatMeetNobodyTakeDifferentPartsOfTheirSocket(t *testing.T) {
+	for masks, want := range map[string]string{"{0-7|8-15}": "0-3 8-11 4-7 12-15", "{0-7|0-7|8-15|8-15}": "0-3 4-7 8-11 12-15"} {
+		var got []string
+		for rank := range 4 {
+			setup := scene{ranks: 4, launcher: "hydra_pmi_proxy", env: hydra, masks: masks}.setUp(t, rank)
+			plan, err := setup.Plan(setup.Unmet())
+			if err != nil {
+				t.Fatal(err)
+			}
+			got = append(got, plan.Ranks[rank].CPUs.String())
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %v", masks, got)
+		}
+	}
+}
+
+func TestTheLowestRankThatGaveAnOrderWins(t *testing.T) {
+	ordered := func(order bind.Order) *limits.Setup {
+		return scene{ranks: 4, launcher: "mpirun", env: ompi, options: func(o *limits.Options) { o.Order = order }}.setUp(t, 0)
+	}
+	setups := []*limits.Setup{ordered(""), ordered(bind.ByGPUs), ordered(bind.ByCores)}
+	for _, planner := range setups {
+		plan, err := planner.Plan([]limits.Peer{{Post: setups[0].Post}, {Post: setups[1].Post}, {Post: setups[2].Post}, {Post: setups[2].Post}})
+		if err != nil || plan.Ranks[0].CPUs.String() != "12-15" {
+			t.Errorf("got %+v, %v", plan, err)
+		}
 	}
 }

@@ -35,7 +35,18 @@ type Options struct {
 	OwnNICs    bool
 	NICs       []string // with OwnNICs, the only adapters to use
 	MPS        bool
+	Claim      ClaimMode
 }
+
+// A ClaimMode is a way to live beside other launches. The empty one is Share.
+type ClaimMode string
+
+// The ways.
+const (
+	Share ClaimMode = "share"
+	Wait  ClaimMode = "wait"
+	Off   ClaimMode = "off"
+)
 
 // Unset is a GPUsPerRank that was not given.
 const Unset = -1

@@ -10,7 +10,7 @@ import (
 type Plan struct {
 	*bind.Plan
 	Request bind.Request
-	Assumed bind.Set // the absent ranks whose rows only keep their share free
+	Posts   []*Post // what each rank was planned as asking for; nil where its row only keeps a share free
 }
 
 // An Outcome is what one rank gets.
@@ -26,24 +26,56 @@ func (p *Plan) Outcome(rank int) Outcome {
 	return Outcome{Row: p.Ranks[rank], Crowded: p.Crowded, Warnings: p.Warnings, Speaks: rank == 0}
 }
 
-// Plan maps the launch beside some claims. peers is by rank; with none, nothing is known of any sibling.
+// Unmet returns the peers of a rank that knows nothing of its siblings.
+func (s *Setup) Unmet() []Peer {
+	peers := make([]Peer, s.Size)
+	peers[s.Rank].Post = s.Post
+	return peers
+}
+
+// Claim returns the way in which a launch of these ranks claims.
+func (s *Setup) Claim(peers []Peer) ClaimMode { return s.roster(peers).whole().Claim }
+
+// Plan maps the launch beside some claims. peers is by rank.
 func (s *Setup) Plan(peers []Peer, claims ...bind.Claim) (*Plan, error) {
-	g := s.roster(peers)
-	req := g.request(peers)
+	r := s.roster(peers)
+	table := r.gpuTable()
+	req := r.request(table)
 	mapped, err := bind.Map(s.Node, req, claims...)
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Plan: mapped, Request: req}
-	for rank, post := range g.posts {
-		if post != nil && post == g.unknown {
-			plan.Assumed = append(plan.Assumed, rank)
-		} else if post != nil && (len(g.lists) > 1 || len(req.GPUs) != len(post.GPUs)) {
+	plan := &Plan{Plan: mapped, Request: req, Posts: slices.Clone(r.posts)}
+	plan.Warnings = r.warnings(plan)
+	for _, gpusToo := range []bool{true, false} {
+		if !intrudes(plan.Ranks, peers) {
+			break
+		}
+		req.Ranks = besideBusy(s.Node, plan.Request, peers, gpusToo)
+		if moved, err := bind.Map(s.Node, req, claims...); err == nil {
+			moved.Warnings, plan.Plan = plan.Warnings, moved
+			break
+		}
+	}
+	for rank, post := range r.posts {
+		if post == r.standIn {
+			plan.Posts[rank] = nil
+		} else if len(table.lists) > 1 || len(req.GPUs) != len(post.GPUs) {
 			plan.Ranks[rank].GPUs = asListed(plan.Ranks[rank].GPUs, post.GPUs, plan.GPUsHeld)
 		}
 	}
-	plan.Warnings = g.warnings(plan)
 	return plan, nil
+}
+
+// intrudes reports that a rank is busy on something which the rows give only to others.
+func intrudes(rows []bind.Rank, peers []Peer) bool {
+	var strayed []bind.Claim
+	for rank, peer := range peers {
+		if len(peer.Busy.CPUs) > 0 {
+			strayed = append(strayed, peer.Busy.Minus(bind.ClaimOf(rows[rank])))
+		}
+	}
+	return len(strayed) > 0 && bind.Together(strayed...).Overlaps(bind.ClaimOf(rows...))
 }
 
 // asListed returns a rank's GPUs under the names that its own list has for
@@ -60,6 +92,12 @@ func asListed(own, list []bind.GPU, reordered bool) []bind.GPU {
 		slices.Sort(positions)
 	}
 	return bind.Pick(list, positions)
+}
+
+// AddMemory gives a row this rank's memory policy, which no sibling needs to know.
+func (s *Setup) AddMemory(row *bind.Rank) (err error) {
+	row.Memory, err = s.Node.Policy(s.Options.Membind, row.NUMA)
+	return err
 }
 
 // Notes returns what plan says under its picture.

@@ -4,140 +4,87 @@ import (
 	"slices"
 
 	"rankbind/bind"
-	"rankbind/bind/gpus"
 )
 
-// A Peer is what is known of one of the launch's ranks: its post, or the row
-// that it is running on, or nothing.
-type Peer struct {
-	Post    *Post
-	Running *bind.Rank
+// A gpuTable is all the ranks' GPUs, each once.
+type gpuTable struct {
+	gpus  []bind.GPU
+	at    map[string]int  // in gpus, by key
+	lists map[*Post][]int // where each post's are
 }
 
-// A roster turns the ranks' posts into one request.
-type roster struct {
-	*Setup
-	posts   []*Post // by rank; nil for one that is running
-	unknown *Post   // stands in for the absent ranks, unless they are taken to be like this one
-	gpus    []bind.GPU
-	at      map[string]int // in gpus, by key
-	lists   map[*Post][]int
-}
-
-// roster fills in the absent ranks. Unless this rank or a sibling differs, they
-// are like this one. Otherwise they have no limits, and take a GPU each, so that
-// their share stays free whatever their limits turn out to be.
-func (s *Setup) roster(peers []Peer) *roster {
-	g := &roster{Setup: s, posts: make([]*Post, s.Size), at: map[string]int{}, lists: map[*Post][]int{}}
-	absent := s.Post
-	if s.Size > 1 && (len(s.CPUs.Own) > 0 || s.GPUs.Own) {
-		free := *s.Post
-		if free.Own, free.Warnings = nil, nil; s.GPUs.Own {
-			free.GPUs, free.Granted, free.GPUMap = gpus.OfVendor(s.Node, s.Job.Env), nil, nil
-			free.GPUsPerRank = min(1, len(free.GPUs))
+func (r *roster) gpuTable() *gpuTable {
+	t := &gpuTable{at: map[string]int{}, lists: map[*Post][]int{}}
+	for _, post := range r.posts {
+		if _, known := t.lists[post]; known {
+			continue
 		}
-		absent, g.unknown = &free, &free
-	}
-	for rank := range g.posts {
-		switch {
-		case rank == s.Rank:
-			g.posts[rank] = s.Post
-		case peers == nil || peers[rank] == Peer{}:
-			g.posts[rank] = absent
-		default:
-			g.posts[rank] = peers[rank].Post
+		t.lists[post] = nil
+		for _, gpu := range post.GPUs {
+			at, seen := t.at[gpu.Key()]
+			if !seen {
+				at, t.at[gpu.Key()], t.gpus = len(t.gpus), len(t.gpus), append(t.gpus, gpu)
+			} else if gpu.Path != "" {
+				t.gpus[at].Path = gpu.Path // only the ranks that need it have read it
+			}
+			t.lists[post] = append(t.lists[post], at)
 		}
 	}
-	return g
-}
-
-// known returns the different posts that ranks have really made.
-func (g *roster) known() []*Post {
-	return slices.DeleteFunc(slices.Compact(slices.Clone(g.posts)), func(p *Post) bool { return p == nil || p == g.unknown })
-}
-
-// positions adds GPUs to the request's, and says where they are.
-func (g *roster) positions(list []bind.GPU) []int {
-	positions := make([]int, len(list))
-	for i, gpu := range list {
-		key := gpu.Key()
-		if _, seen := g.at[key]; !seen {
-			g.at[key], g.gpus = len(g.gpus), append(g.gpus, gpu)
+	// Ranks in device cgroups of their own each call their GPU 0.
+	if len(t.gpus) != len(r.lead.GPUs) {
+		for i, device := range r.Node.GPUs {
+			if at, used := t.at[device.Key()]; used {
+				t.gpus[at].Index = i
+			}
 		}
-		positions[i] = g.at[key]
 	}
-	return positions
+	return t
 }
 
 // request returns the request, in which every rank has its own limits.
-func (g *roster) request(peers []Peer) bind.Request {
-	for _, post := range g.posts {
-		if post != nil && g.lists[post] == nil {
-			g.lists[post] = g.positions(post.GPUs)
-		}
-	}
-	req := bind.Request{Ranks: make([]*bind.Limits, g.Size), Order: g.Post.Order, Pack: g.Post.Pack, OneNUMA: g.Post.OneNUMA, Threads: g.Post.Threads}
-	pool, placed := g.pool()
-	all, shared := []bind.Set{pool}, map[*Post]*bind.Limits{}
-	for rank, post := range g.posts {
-		if post == nil {
-			row := peers[rank].Running
-			req.Ranks[rank] = &bind.Limits{CPUs: row.CPUs.Intersect(g.Node.CPUs()), GPUs: bind.NewSet(g.positions(row.GPUs)...),
-				Adapters: row.Adapters, FixedCPUs: true, FixedGPUs: true}
-			all = append(all, req.Ranks[rank].CPUs)
-			continue
-		}
+func (r *roster) request(t *gpuTable) bind.Request {
+	whole := r.whole()
+	pool, placed := r.pool(t.gpus)
+	req := bind.Request{CPUs: pool, GPUs: t.gpus, Ranks: make([]*bind.Limits, r.Size), Order: whole.Order, Pack: whole.Pack, OneNUMA: whole.OneNUMA, Threads: whole.Threads}
+	shared := map[*Post]*bind.Limits{}
+	for rank, post := range r.posts {
 		if shared[post] == nil {
-			shared[post] = g.limits(post, pool, placed)
+			shared[post] = post.limits(t.lists[post], pool, placed)
+			if shared[post].Placed && r.standIn != nil {
+				shared[post].MostCores = max(1, len(r.Node.CoresOf(pool))/r.Size)
+			}
 		}
-		req.Ranks[rank] = g.forRank(post, shared[post], rank)
-	}
-	if req.CPUs, req.GPUs = pool, g.inNodeOrder(); len(all) > 1 {
-		req.CPUs = bind.UnionOf(all...)
+		req.Ranks[rank] = post.forRank(t.lists[post], shared[post], rank)
 	}
 	return req
 }
 
-// inNodeOrder numbers the GPUs alike. Ranks in device cgroups of their own each call theirs 0.
-func (g *roster) inNodeOrder() []bind.GPU {
-	if len(g.gpus) == len(g.Post.GPUs) {
-		return g.gpus
-	}
-	for i, device := range g.Node.GPUs {
-		if at, used := g.at[device.Key()]; used {
-			g.gpus[at].Index = i
-		}
-	}
-	return g.gpus
-}
-
 // pool returns the job's CPUs, and whether the ranks' own masks count as placements.
-func (g *roster) pool() (pool bind.Set, placed bool) {
+func (r *roster) pool(gpus []bind.GPU) (pool bind.Set, placed bool) {
 	var pools, owns []bind.Set
-	for _, post := range g.known() {
+	for _, post := range slices.Compact(slices.Clone(r.posts)) {
 		pools, owns = append(pools, post.Pool), append(owns, post.Own)
 	}
 	if pool = pools[0]; len(pools) > 1 {
 		pool = bind.UnionOf(pools...)
 	}
-	whole := !slices.Contains(g.posts, g.unknown) && !slices.Contains(g.posts, nil)
 	switch {
-	case whole && len(owns[0]) > 0 && !slices.ContainsFunc(owns, func(own bind.Set) bool { return !slices.Equal(own, owns[0]) }):
+	case len(owns[0]) > 0 && !slices.ContainsFunc(owns, func(own bind.Set) bool { return !slices.Equal(own, owns[0]) }):
 		return owns[0], false
-	case whole && g.Post.Dealt && g.tile(owns, pool):
+	case r.standIn == nil && r.lead.Dealt && r.tile(owns, pool):
 		return pool, false
-	case g.lacksNearCores(pool):
-		return pool.Union(g.Post.Step), true
+	case r.lacksNearCores(pool, gpus):
+		return pool.Union(r.lead.Step), true
 	}
 	return pool, true
 }
 
 // tile reports masks that cut the pool into even runs in rank order, as a launcher does by itself.
-func (g *roster) tile(masks []bind.Set, pool bind.Set) bool {
-	cores := g.Node.CoresOf(pool)
+func (r *roster) tile(masks []bind.Set, pool bind.Set) bool {
+	cores := r.Node.CoresOf(pool)
 	var inOrder []int
 	for _, mask := range masks {
-		own := g.Node.CoresOf(mask)
+		own := r.Node.CoresOf(mask)
 		if inOrder = append(inOrder, own...); len(own) < len(cores)/len(masks)/2 {
 			return false
 		}
@@ -146,45 +93,75 @@ func (g *roster) tile(masks []bind.Set, pool bind.Set) bool {
 }
 
 // lacksNearCores reports that Slurm's masks hold no cores near some GPU, while the step does.
-func (g *roster) lacksNearCores(pool bind.Set) bool {
-	if len(g.Post.Step) <= len(pool) {
+func (r *roster) lacksNearCores(pool bind.Set, gpus []bind.GPU) bool {
+	if len(r.lead.Step) <= len(pool) {
 		return false
 	}
-	masks, step := g.Node.NUMAOf(pool), g.Node.NUMAOf(g.Post.Step)
-	return slices.ContainsFunc(g.gpus, func(gpu bind.GPU) bool {
+	masks, step := r.Node.NUMAOf(pool), r.Node.NUMAOf(r.lead.Step)
+	return slices.ContainsFunc(gpus, func(gpu bind.GPU) bool {
 		return len(gpu.NUMA.Intersect(masks)) == 0 && len(gpu.NUMA.Intersect(step)) > 0
 	})
 }
 
-// limits are those of any rank that made a post.
-func (g *roster) limits(post *Post, pool bind.Set, placed bool) *bind.Limits {
-	l := &bind.Limits{CPUs: pool, GPUs: bind.NewSet(g.lists[post]...), Adapters: post.Adapters, Share: post.Share}
+// limits are those of any rank that made the post, whose GPUs are at the positions in list.
+func (p *Post) limits(list []int, pool bind.Set, placed bool) *bind.Limits {
+	l := &bind.Limits{CPUs: pool, GPUs: bind.NewSet(list...), Adapters: p.Adapters, Share: p.Share}
 	switch {
-	case placed && len(post.Own) > 0:
-		l.CPUs, l.Placed = post.Own, true
-	case len(post.Own) == 0 && len(post.Step) == 0 && len(post.Pool) < len(pool):
-		l.CPUs = post.Pool
+	case placed && len(p.Own) > 0:
+		l.CPUs, l.Placed = p.Own, true
+	case len(p.Own) == 0 && len(p.Step) == 0 && len(p.Pool) < len(pool):
+		l.CPUs = p.Pool
 	}
-	if l.Granted = len(post.Granted) > 0; l.Granted {
-		l.GPUs = bind.NewSet(bind.Pick(g.lists[post], post.Granted)...)
+	if l.Granted = len(p.Granted) > 0; l.Granted {
+		l.GPUs = bind.NewSet(bind.Pick(list, p.Granted)...)
 	}
 	return l
 }
 
-// forRank adds what a post's maps and lists say of one rank.
-func (g *roster) forRank(post *Post, common *bind.Limits, rank int) *bind.Limits {
-	if post.CPUMap == nil && post.GPUMap == nil && !post.WithoutGPU.Has(rank) {
+// forRank adds what the post's maps and lists say of one rank.
+func (p *Post) forRank(list []int, common *bind.Limits, rank int) *bind.Limits {
+	if p.CPUMap == nil && p.GPUMap == nil && !p.WithoutGPU.Has(rank) {
 		return common
 	}
 	l := *common
-	if post.CPUMap != nil {
-		l.CPUs, l.FixedCPUs, l.Placed = post.CPUMap[rank], true, true
+	if p.CPUMap != nil {
+		l.CPUs, l.FixedCPUs, l.Placed = p.CPUMap[rank], true, true
 	}
-	if post.GPUMap != nil {
-		l.GPUs, l.FixedGPUs = bind.NewSet(bind.Pick(g.lists[post], post.GPUMap[rank%len(post.GPUMap)])...), true
+	if p.GPUMap != nil {
+		l.GPUs, l.FixedGPUs = bind.NewSet(bind.Pick(list, p.GPUMap[rank%len(p.GPUMap)])...), true
 	}
-	if l.CPUOnly = post.WithoutGPU.Has(rank); l.CPUOnly {
+	if l.CPUOnly = p.WithoutGPU.Has(rank); l.CPUOnly {
 		l.GPUs = nil
 	}
 	return &l
+}
+
+// besideBusy returns the ranks' limits, less what their siblings are busy on
+// wherever that leaves enough. What the user has fixed stays as it is.
+func besideBusy(node *bind.Node, req bind.Request, peers []Peer, gpusToo bool) []*bind.Limits {
+	busy := busyIn(peers)
+	cores := node.CPUsOf(node.CoresOf(busy.CPUs))
+	ranks := slices.Clone(req.Ranks)
+	for rank, given := range req.Ranks {
+		l, own := *given, peers[rank].Busy
+		for _, taken := range []bind.Set{busy.CPUs.Minus(own.CPUs), cores.Minus(node.CPUsOf(node.CoresOf(own.CPUs)))} {
+			if left := l.CPUs.Minus(taken); len(left) > 0 && !l.FixedCPUs {
+				l.CPUs = left
+			}
+		}
+		left := slices.DeleteFunc(slices.Clone(l.GPUs), func(at int) bool { return busy.HasGPU(req.GPUs[at].Key()) && !own.HasGPU(req.GPUs[at].Key()) })
+		if gpusToo && len(left) >= max(1, l.GPUsPerRank) && !l.FixedGPUs {
+			l.GPUs = left
+		}
+		ranks[rank] = &l
+	}
+	return ranks
+}
+
+func busyIn(peers []Peer) bind.Claim {
+	var claims []bind.Claim
+	for _, peer := range peers {
+		claims = append(claims, peer.Busy)
+	}
+	return bind.Together(claims...).Distinct()
 }

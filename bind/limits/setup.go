@@ -2,12 +2,9 @@ package limits
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"rankbind/bind"
 	"rankbind/bind/job"
-	"rankbind/bind/nics"
 	"rankbind/bind/program"
 )
 
@@ -39,27 +36,6 @@ type Setup struct {
 	CPUs       job.CPUs
 	GPUs       GPUs
 	Post       *Post
-}
-
-// A Post is what a rank tells its siblings: all that its row depends on. Ranks
-// that nothing has set apart make equal ones.
-type Post struct {
-	Pool, Own, Step bind.Set // as in job.CPUs
-	Dealt           bool
-	GPUs            []bind.GPU
-	Granted         bind.Set       // the positions in GPUs that CTest reserved, if it did
-	Adapters        []bind.Adapter `json:",omitempty"`
-
-	// These are by rank. GPUMap has positions in GPUs, and repeats if it is short.
-	CPUMap, GPUMap []bind.Set
-	WithoutGPU     bind.Set // --cpu-only-ranks
-
-	bind.Share
-	Order         bind.Order
-	Pack, OneNUMA bool
-	Threads       int
-
-	Warnings []string
 }
 
 // New settles a rank's limits: first its list of GPUs, then its CPUs, then the
@@ -125,57 +101,6 @@ func (s *Setup) naturalRanks() int {
 		n = len(s.Node.NUMAOf(s.CPUs.Pool))
 	}
 	return max(n, 1) + len(s.Options.CPUOnly)
-}
-
-func (s *Setup) post() (*Post, error) {
-	opts, j := s.Options, s.Job
-	p := &Post{Pool: s.CPUs.Pool, Own: s.CPUs.Own, Step: s.CPUs.Step, Dealt: s.CPUs.Dealt, GPUs: s.GPUs.Pool, Granted: s.GPUs.Granted,
-		CPUMap: opts.CPUMap, WithoutGPU: opts.CPUOnly, Order: opts.Order, Pack: opts.Pack, Threads: j.Grant().Threads,
-		OneNUMA: strings.EqualFold(j.Env["MPICH_OFI_NIC_POLICY"], "NUMA") && !s.keepsAll()}
-	var err error
-	if p.Share, err = s.share(); err != nil {
-		return nil, err
-	}
-	if err := checkCPUMap(opts.CPUMap, s.Size, p.Pool); err != nil {
-		return nil, err
-	}
-	if p.GPUMap, err = s.gpuMap(); err != nil {
-		return nil, err
-	}
-	if !p.Small {
-		p.Warnings = slices.Clone(s.GPUs.List.Warnings)
-	}
-	if p.Adapters, err = nics.Pool(s.Node, j.Env, opts.NICs); err != nil && opts.OwnNICs {
-		return nil, err
-	}
-	if opts.OwnNICs && len(p.Adapters) == 0 && len(s.Node.Adapters) > 0 {
-		p.Warnings = append(p.Warnings, "--nics: none of the adapters that this rank may use works, so their variables are left as they are; 'rankbind topo' shows why")
-	}
-	return p, nil
-}
-
-func (s *Setup) share() (share bind.Share, err error) {
-	opts := s.Options
-	share = bind.Share{Cores: opts.Cores, GPUsPerRank: max(opts.GPUsPerRank, 0), Small: opts.small(s.Job) && !s.keepsAll(),
-		ThreadsPerCore: opts.ThreadsPerCore, Membind: opts.Membind}
-	switch {
-	case s.keepsAll():
-		share.Cores = bind.MaxCores
-	case (s.Job.Training() || s.Launches()) && opts.Cores == 0:
-		share.Cores = bind.SocketCores
-	}
-	// Of a nested count such as "4,2", the outer level is sure to run.
-	outer, _, _ := strings.Cut(s.Job.UserThreads(), ",")
-	if share.MinThreads, _ = bind.CPUCeiling.Count(outer); opts.Threads > 0 {
-		share.MinThreads = opts.Threads
-	}
-	share.MinCPUs, err = s.Job.CPUsPerTask()
-	return share, err
-}
-
-// Differs reports a sign that this rank is not like its siblings, so that it must meet them to plan.
-func (s *Setup) Differs() bool {
-	return s.Size > 1 && (len(s.CPUs.Own) > 0 || s.GPUs.Own || s.Job.Segmented())
 }
 
 // Solo returns the setup of this process as a launch by itself, inside its rank's limits.

@@ -51,6 +51,9 @@ type Stat struct {
 	CPUTime  uint64 // clock ticks
 }
 
+// Stopped reports a process that a signal or a debugger has stopped.
+func (s Stat) Stopped() bool { return s.State == 'T' || s.State == 't' }
+
 // A Process is a Stat, with whatever else could be read.
 type Process struct {
 	Stat

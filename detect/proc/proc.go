@@ -2,6 +2,7 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -31,6 +32,9 @@ func Alive(id snapshot.ID) bool {
 	_, alive := Now(id)
 	return alive
 }
+
+// Exists reports, at little cost, that some process has a pid.
+func Exists(pid int) bool { return !errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
 
 // Self returns this process. Without a /proc of its own it has only a pid.
 func Self() snapshot.Stat {

@@ -32,7 +32,7 @@ func (s *session) doctor() error {
 	}
 	j := s.job
 	// The siblings must not wait for the descriptions, which only rank 0 needs.
-	rank, err := s.place(limits.DryRun, state.Off)
+	rank, err := s.place(limits.DryRun)
 	binding := "none"
 	if err == nil {
 		if binding = render.Report(hostname(), j.Rank, j.Size, rank.Row); j.Rank > 0 {
@@ -132,7 +132,7 @@ func (s *session) claimsState(list []bind.GPU) string {
 	busy, err := s.others()
 	_, unidentified := s.job.Launch()
 	switch {
-	case s.claim == state.Off:
+	case s.Claim == limits.Off:
 		return "off"
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Sprintf("unavailable: %v; %s moves the directory", err, state.DirVariable)
@@ -141,9 +141,9 @@ func (s *session) claimsState(list []bind.GPU) string {
 	case len(busy.held) == 0:
 		return "no other launch holds any"
 	case len(busy.waiting) > 0:
-		return state.Describe(busy.held, list) + ". Waiting: " + state.DescribeQueue(busy.waiting)
+		return bind.DescribeClaims(busy.held, list) + ". Waiting: " + describeQueue(busy.waiting)
 	}
-	return state.Describe(busy.held, list)
+	return bind.DescribeClaims(busy.held, list)
 }
 
 // relevantVariables lists what bears on a binding, and nothing that could be a secret.

@@ -9,13 +9,11 @@ import (
 	"rankbind/bind"
 	"rankbind/bind/limits"
 	"rankbind/bind/nics"
-	"rankbind/launch/state"
 )
 
 // settings are everything that a command line can say.
 type settings struct {
 	limits.Options
-	claim                                  state.Mode
 	claimTimeout                           time.Duration
 	report, dryRun, strict, quiet, disable bool
 
@@ -150,7 +148,7 @@ var options = [...]option{
 
 	{name: "claim", value: "share|wait|off", group: groupJobs, spent: true,
 		usage: "Take the cores and GPUs that your other launches claim least (default), queue until they are free, or neither see nor make claims.",
-		set:   func(s *settings, v string) error { s.claim = state.Mode(v); return nil }},
+		set:   func(s *settings, v string) error { s.Claim = limits.ClaimMode(v); return nil }},
 	{name: "claim-timeout", value: "TIME", group: groupJobs, spent: true,
 		usage: "Give up on --claim wait after this long, such as 90 (seconds) or 10m. Default: never.",
 		set:   func(s *settings, v string) error { return duration(&s.claimTimeout, v) }},

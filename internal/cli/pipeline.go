@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 
 	"rankbind/bind"
 	"rankbind/bind/job"
@@ -78,14 +77,19 @@ func (s *session) loadAndSetUp(purpose limits.Purpose) (*limits.Setup, error) {
 	return s.setUp(purpose, machine)
 }
 
-// settle meets the rank's siblings if it must, and takes its row.
-func (s *session) settle(setup *limits.Setup, mode state.Mode) (*tell.Rank, error) {
-	out, err := state.Settle(setup, state.Terms{Mode: mode, Timeout: s.claimTimeout, Strict: s.strict,
-		Command: fmt.Sprint(s.given, s.operands[:min(1, len(s.operands))]),
-		Say: func(message string) {
-			if !s.quiet {
-				s.say("", message)
-			}
-		}})
+// settle meets the rank's siblings, and takes its row.
+func (s *session) settle(setup *limits.Setup) (*tell.Rank, error) {
+	terms := state.Terms{Timeout: s.claimTimeout, Say: func(message string) {
+		if !s.quiet {
+			s.say("", message)
+		}
+	}}
+	if s.strict {
+		terms.Veto = func(warnings []string) error { return s.warn(false, warnings...) }
+	}
+	out, err := state.Settle(setup, terms)
+	if err == nil {
+		err = setup.AddMemory(&out.Row)
+	}
 	return &tell.Rank{Setup: setup, Outcome: out, Number: s.job.Rank, Of: s.job.Size}, err
 }

@@ -5,6 +5,7 @@ import (
 
 	"rankbind/bind"
 	"rankbind/bind/limits"
+	"rankbind/bind/meet"
 	"rankbind/bind/tell"
 	"rankbind/detect/node"
 	"rankbind/internal/render"
@@ -22,20 +23,20 @@ func (s *session) survey() (*limits.Setup, error) {
 // others is what the user's other launches on this node hold, and wait for.
 type others struct {
 	held    []bind.Claim
-	waiting []*state.Waiter
+	waiting []*meet.Ticket
 }
 
 func (s *session) others() (others, error) {
 	// What is held here says nothing of another machine, but a tree may stand for this one.
-	if s.claim == state.Off || s.Topology != "" && !node.IsTree(s.Topology) {
+	if s.Claim == limits.Off || s.Topology != "" && !node.IsTree(s.Topology) {
 		return others{}, nil
 	}
-	store, err := state.Open(s.job.Snapshot, false)
+	store, err := state.Open(s.job, false)
 	if err != nil {
 		return others{}, err
 	}
 	defer store.Close()
-	return others{store.Held(s.job), store.Waiting()}, nil
+	return others{meet.Held(s.job, store), store.Waiting()}, nil
 }
 
 func (s *session) plan() error {
@@ -43,7 +44,10 @@ func (s *session) plan() error {
 	if err != nil {
 		return err
 	}
-	plan, err := setup.Plan(nil)
+	plan, err := setup.Plan(setup.Unmet())
+	for rank := 0; err == nil && rank < setup.Size; rank++ {
+		err = setup.AddMemory(&plan.Ranks[rank])
+	}
 	if err != nil {
 		return err
 	}
@@ -56,10 +60,10 @@ func (s *session) plan() error {
 	plan.Notes = setup.Notes(plan)
 	busy, _ := s.others()
 	if len(busy.held) > 0 {
-		plan.Notes = append(plan.Notes, "Claimed: "+state.Describe(busy.held, setup.GPUs.List.GPUs)+". The map is the idle node's; a launch now would take what is least claimed.")
+		plan.Notes = append(plan.Notes, "Claimed: "+bind.DescribeClaims(busy.held, setup.GPUs.List.GPUs)+". The map is the idle node's; a launch now would take what is least claimed.")
 	}
 	if len(busy.waiting) > 0 {
-		plan.Notes = append(plan.Notes, "Waiting, first to last: "+state.DescribeQueue(busy.waiting)+".")
+		plan.Notes = append(plan.Notes, "Waiting, first to last: "+describeQueue(busy.waiting)+".")
 	}
 	if s.format == "json" {
 		return s.planJSON(setup, plan, busy)
@@ -135,4 +139,15 @@ func (s *session) export(setup *limits.Setup, plan *bind.Plan) error {
 	}
 	s.out.WriteString(export.Text + "\n")
 	return nil
+}
+
+// describeQueue words what the waiting launches need.
+func describeQueue(tickets []*meet.Ticket) string {
+	return bind.Few(tickets, func(t *meet.Ticket) string {
+		need := bind.Count(t.Cores, "core")
+		if t.GPUs > 0 {
+			need += " and " + bind.Count(t.GPUs, "GPU")
+		}
+		return t.Owner + " for " + need
+	})
 }

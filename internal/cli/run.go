@@ -14,7 +14,6 @@ import (
 	"rankbind/bind/tell"
 	"rankbind/internal/render"
 	"rankbind/launch"
-	"rankbind/launch/state"
 )
 
 // run binds this rank and becomes the program.
@@ -43,7 +42,7 @@ func (s *session) run() error {
 			return launch.Exec(path, s.operands, s.restore)
 		}
 	case err == nil:
-		rank, err = s.place(limits.Run, s.claim)
+		rank, err = s.place(limits.Run)
 	}
 	if err == nil {
 		err = s.apply(rank)
@@ -54,12 +53,12 @@ func (s *session) run() error {
 	return launch.Exec(path, s.operands, rank.Bound())
 }
 
-func (s *session) place(purpose limits.Purpose, mode state.Mode) (*tell.Rank, error) {
+func (s *session) place(purpose limits.Purpose) (*tell.Rank, error) {
 	setup, err := s.loadAndSetUp(purpose)
 	if err != nil {
 		return nil, err
 	}
-	return s.settle(setup, mode)
+	return s.settle(setup)
 }
 
 // divide takes a part of a rank that is bound already. It returns no rank if
@@ -70,12 +69,12 @@ func (s *session) divide() (*tell.Rank, error) {
 	}
 	setup, err := s.loadAndSetUp(limits.Divide)
 	if err == nil {
-		_, err = setup.Plan(nil)
+		_, err = setup.Plan(setup.Unmet())
 	}
 	if err != nil {
 		return nil, s.warn(true, "the rank is bound already, and stays so: "+err.Error())
 	}
-	return s.settle(setup, s.claim)
+	return s.settle(setup)
 }
 
 // apply binds this thread, says what there is to say, and starts what the rank needs.
@@ -112,7 +111,7 @@ func (s *session) showRank() error {
 	if err := s.identify(limits.DryRun, script); err != nil {
 		return err
 	}
-	rank, err := s.place(limits.DryRun, state.Off)
+	rank, err := s.place(limits.DryRun)
 	if err == nil {
 		err = s.warn(rank.Speaks, rank.Warnings...)
 	}

@@ -1,254 +1,206 @@
 package state
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"rankbind/bind/job"
 	"rankbind/bind/limits"
-	"rankbind/bind/snapshot"
+	"rankbind/bind/meet"
+	"rankbind/detect/files"
 	"rankbind/detect/proc"
+	"rankbind/launch/await"
 )
 
-// A Mode is a way to claim. The empty one is Share.
-type Mode string
-
-// The modes.
-const (
-	Share Mode = "share"
-	Wait  Mode = "wait"
-	Off   Mode = "off"
-)
-
-// Terms say how a rank takes its place.
+// Terms say how a rank waits.
 type Terms struct {
-	Mode    Mode
-	Timeout time.Duration // of Wait; 0 for none
-	Strict  bool          // a warning will end the rank, so it need not queue first
-	Command string        // the options and the program, which tell a rank's commands apart
-	Say     func(string)  // reports a wait
+	Timeout time.Duration        // for other launches; 0 for none
+	Veto    func([]string) error // as in meet.Visitor
+	Say     func(string)
 }
 
 // A visit is one rank on its way to its row.
 type visit struct {
 	*Store
-	Terms
-	setup  *limits.Setup
-	launch job.Launch
-	name   string // of the launch's record
-	post   string // the rank's, as JSON
-	began  time.Time
-
-	meets  bool // it has a reason to wait for its siblings
-	posted bool
-	blind  bool // it has done without the lock
-	turn        // in the queue
+	*meet.Visitor
+	terms Terms
+	began time.Time
+	pipe  int  // of its ticket
+	blind bool // it has done without the lock
 }
 
-// A pause is a wait, to be made without the lock.
-type pause func() error
-
-var (
-	// errBeside: another command of this rank is running.
-	errBeside = errors.New("the rank is running another command")
-	// errState: the state directory cannot be used. It costs the meeting and the claims, but never the job.
-	errState = errors.New("the state directory cannot be used")
-)
-
-func stateError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%w: %w", errState, err)
-}
+// An unusable state directory costs the meeting and the claims, but never the job.
+type unusable struct{ error }
 
 // Settle returns what a rank gets, beside its siblings and the user's other launches.
 func Settle(setup *limits.Setup, terms Terms) (limits.Outcome, error) {
-	j := setup.Job
-	if terms.Mode == Wait && j.MultiNode && setup.Size == j.Size && setup.Purpose != limits.Divide {
-		return limits.Outcome{}, errors.New("--claim wait could deadlock a launch that spans nodes; use --claim share")
-	}
+	j, mode := setup.Job, setup.Post.Claim
 	launch, err := j.Launch()
-	if setup.Size < j.Size || setup.Purpose == limits.Divide {
-		launch, err = j.Lone()
-	}
-	if errors.Is(err, job.ErrUnseen) && terms.Mode == Wait {
+	switch {
+	case setup.Size == 1 && mode == limits.Off:
+		return setup.Alone()
+	case setup.Purpose == limits.Divide:
+		launch, err = job.Launch{}, nil
+	case mode == limits.Wait && j.MultiNode:
+		return limits.Outcome{}, errors.New("--claim wait could deadlock a launch that spans nodes; use --claim share")
+	case mode == limits.Wait && errors.Is(err, job.ErrUnseen):
 		// Most likely the launcher was killed, and this rank would run on another's cores.
 		return limits.Outcome{}, fmt.Errorf("--claim wait cannot hold a claim, because %w; use --claim share", err)
 	}
-	if err = stateError(err); err == nil && terms.Mode == Off && !setup.Differs() {
-		return setup.Alone()
-	}
-	var out limits.Outcome
+	var store *Store
 	if err == nil {
-		out, err = visitStore(setup, launch, terms)
+		store, err = Open(j, true)
 	}
-	switch {
-	case errors.Is(err, errBeside) && setup.Options.AsksForPart(j):
-		return Settle(setup.Solo(), terms)
-	case errors.Is(err, errBeside):
-		return setup.Alone()
-	case !errors.Is(err, errState):
-		return out, err
+	if err == nil {
+		defer store.Close()
+		v := &visit{Store: store, Visitor: meet.NewVisitor(setup, launch, terms.Veto), terms: terms, began: time.Now()}
+		defer v.leave()
+		var out limits.Outcome
+		if out, err = v.run(); !errors.As(err, new(unusable)) {
+			return out, err
+		}
 	}
 	out, aloneErr := setup.Alone()
-	if terms.Mode == Wait {
-		out.Warnings = append(out.Warnings, "--claim wait starts at once, without claims: "+strings.TrimPrefix(err.Error(), errState.Error()+": "))
+	if mode == limits.Wait {
+		out.Warnings = append(out.Warnings, "--claim wait starts at once, without claims: "+err.Error())
 	}
 	return out, aloneErr
 }
 
-// loneSuffix ends the name of a record that only the process in its name is in.
-const loneSuffix = "-lone"
-
-func visitStore(setup *limits.Setup, launch job.Launch, terms Terms) (limits.Outcome, error) {
-	store, err := Open(setup.Job.Snapshot, true)
-	if err != nil {
-		return limits.Outcome{}, stateError(err)
-	}
-	defer store.Close()
-	v := &visit{Store: store, Terms: terms, setup: setup, launch: launch, began: time.Now(), meets: setup.Differs()}
-	if setup.Size == 1 {
-		v.name = store.prefix + store.self.String() + "-" + fmt.Sprint(len(setup.Job.Outer().Inside)) + loneSuffix
-	} else {
-		v.name = store.prefix + launch.Process.String() + "-" + digest(fmt.Sprint(launch.Job, terms.Mode == Off))
-		v.post = encode(setup.Post)
-	}
+// run takes steps until one is the last.
+func (v *visit) run() (limits.Outcome, error) {
 	for {
-		var out limits.Outcome
-		wait := v.keepInLine()
-		if wait == nil {
-			out, wait, err = v.tryLocked()
-		}
-		if wait == nil {
-			if v.blind && v.Mode != Off {
-				out.Warnings = append(out.Warnings, errStalled.Error()+", so this launch may overlap one that starts now")
+		step, pipes, err := v.step()
+		if err == nil && step.Run == nil && step.Refuse == nil {
+			if err = v.sleep(step.Wait, pipes); err == nil && step.Wait.Bell {
+				step, _ = meet.Given(v.Visitor, v.Seat(v.Record(), v.Rank)) // most who wake find their row
 			}
-			return out, err
 		}
-		if err := wait(); err != nil {
-			v.leave(false)
-			return out, err
-		}
-		if out, found := v.own(v.load()); v.posted && found {
-			v.leave(false)
-			return out, nil // most who wake find their row, and need no lock for that
-		}
-	}
-}
-
-func (v *visit) tryLocked() (limits.Outcome, pause, error) {
-	stalled := func() error { return errStalled }
-	if v.Mode == Wait {
-		stalled = v.sleep(nil, nil, 0, "the lock", nil)
-	}
-	if !v.blind {
-		err := v.lock(stalled)
-		if v.blind = errors.Is(err, errStalled); err != nil && !v.blind {
-			v.leave(false)
-			return limits.Outcome{}, nil, err
-		}
-		defer v.unlock()
-	}
-	out, wait, err := v.try(!v.blind)
-	if wait == nil {
-		v.leave(true)
-	}
-	return out, wait, err
-}
-
-// try takes the row that a sibling has planned, or waits for the siblings or
-// for the queue, or plans and publishes the launch.
-func (v *visit) try(locked bool) (out limits.Outcome, wait pause, err error) {
-	r := v.load()
-	if out, found := v.own(r); found {
-		return out, nil, nil
-	}
-	mine, previous := v.entry(r.record)
-	if previous != nil && proc.Alive(previous.process) {
-		if previous.post == mine.post && !v.setup.Options.AsksForPart(v.setup.Job) && v.decode(previous, &out) {
-			return out, nil, nil
-		}
-		return out, nil, errBeside
-	}
-	if kept := r.reserved[mine.rank]; kept != nil && kept.post == mine.post && !r.awaited(mine) && v.decode(kept, &out) {
-		_ = v.note(r, mine.withRow(out.Row, kept.body)) // without that, the row stays reserved
-		return out, nil, nil
-	}
-	c := v.company(r.record, mine)
-	if wait, err := v.meet(r, mine, c); wait != nil || err != nil {
-		return out, wait, err
-	}
-
-	var holdings []holding
-	if v.Mode != Off {
-		holdings = v.scan(v.setup.Job, v.name, locked)
-	}
-	plan, err := v.setup.Plan(c.peers, claimsOf(holdings)...)
-	switch {
-	case err != nil && !v.meets && !r.late && len(c.missing) > 0:
-		v.meets = true // the siblings may ask for less than this rank does
-		return v.try(locked)
-	case err != nil:
-		v.giveUp(r)
-		return out, nil, err
-	case v.Mode == Wait:
-		if wait, err := v.queueUp(r, mine, c, plan, holdings); wait != nil || err != nil {
-			return out, wait, err
-		}
-	}
-	out, err = v.publish(r, mine, c, plan)
-	return out, nil, err
-}
-
-// publish gives the waiting siblings their rows, and reserves those of the others.
-func (v *visit) publish(r stored, mine *entry, c company, plan *limits.Plan) (limits.Outcome, error) {
-	if v.setup.Size == 1 {
-		r.add(mine.withRow(plan.Ranks[0], ""))
-		return plan.Outcome(0), stateError(v.write(v.name, unix.O_CREAT|unix.O_EXCL, r.String()))
-	}
-	clear(r.reserved)
-	c.waiting[mine.rank] = mine
-	var own limits.Outcome
-	speaks := !slices.Equal(c.warned, plan.Warnings)
-	for rank, peer := range c.peers {
-		e := cmp.Or(c.waiting[rank], &entry{rank: rank, post: mine.post})
-		out := plan.Outcome(rank)
 		switch {
-		case peer.Running != nil || c.done.Has(rank):
-		case plan.Assumed.Has(rank):
-			r.add((&entry{rank: rank}).withRow(out.Row, ""))
-		default:
-			out.Speaks, speaks = speaks, false
-			if r.add(e.withRow(out.Row, encode(out))); rank == mine.rank {
-				own = out
+		case err != nil:
+			return limits.Outcome{}, err
+		case step.Refuse != nil:
+			return limits.Outcome{}, step.Refuse
+		case step.Run != nil:
+			if v.blind && v.Setup.Post.Claim != limits.Off {
+				step.Run.Warnings = append(step.Run.Warnings, errStalled.Error()+", so this launch may overlap one that starts now")
 			}
+			return *step.Run, nil
 		}
 	}
-	err := v.replace(v.name, r.String())
-	v.ring()
-	return own, stateError(err)
 }
 
-func encode(value any) string {
-	text, err := json.Marshal(value)
+// step decides and writes under the lock, and opens the pipes of the wait, so that no event is missed.
+func (v *visit) step() (step meet.Step, pipes []int, err error) {
+	if !v.blind {
+		err = v.takeLock()
+		if v.blind = errors.Is(err, errStalled); err != nil && !v.blind {
+			return step, nil, err
+		}
+		defer lock(v.fd).release()
+	}
+	step, err = meet.Decide(v.Visitor, v.Store), nil
+	for i := 0; i < len(step.Writes) && err == nil; i++ {
+		if err = v.apply(step.Writes[i]); step.Writes[i].Launch != v.Record() && step.Writes[i].Claim == nil {
+			err = nil // another launch's record need not go
+		}
+	}
+	bell := v.path(v.Record()) + bellFile
+	if step.Ring || err != nil {
+		v.ring(bell)
+	}
+	if step.Ticket == nil || step.Ticket.Place != v.Held {
+		if v.leave(); step.Ticket != nil && err == nil {
+			v.pipe, err = v.take(step.Ticket)
+			v.Held = step.Ticket.Place
+		}
+	}
+	if slices.ContainsFunc(step.Writes, func(w meet.Write) bool { return w.Claim != nil }) {
+		v.tidyQueue()
+		v.tidyMPS()
+	}
+	for _, ticket := range step.Wait.Tickets {
+		if pipe, held := v.watch(ticket); held {
+			pipes = append(pipes, pipe)
+		} else {
+			step.Wait.Timeout = 0
+		}
+	}
+	if step.Wait.Bell && err == nil {
+		var pipe int
+		pipe, err = v.Store.pipe(bell)
+		pipes = append(pipes, pipe)
+	}
 	if err != nil {
-		panic(fmt.Sprint("only plain values are encoded: ", err))
+		return step, nil, unusable{err}
 	}
-	return string(text)
+	if step.Say != "" {
+		lock(v.fd).release() // stderr may be slow
+		v.terms.Say(step.Say)
+	}
+	return step, pipes, nil
 }
 
-// launcherOf returns what a rank watches while it waits, since it must not start without its launcher.
-func launcherOf(launch job.Launch, self snapshot.ID) []snapshot.ID {
-	if launch.Process.PID == 0 || launch.Process == self {
-		return nil
+// ring wakes the ranks that are waiting: nobody reads what it writes, so all of them see it.
+func (v *visit) ring(bell string) {
+	if fd, err := v.open(bell, unix.O_WRONLY); v.remove(bell) == nil && err == nil {
+		defer files.Wrap(fd).Close()
+		_, _ = unix.Write(fd, []byte{0})
 	}
-	return []snapshot.ID{launch.Process}
+}
+
+// leave gives up the ticket, which wakes those behind it.
+func (v *visit) leave() {
+	if v.Held.Number > 0 {
+		_ = unix.Close(v.pipe)
+		v.Held = meet.Place{}
+	}
+}
+
+// takeLock lets newcomers to the queue come to the lock one at a time, so that a flood of them does not hold up its front.
+func (v *visit) takeLock() error {
+	if v.Setup.Post.Claim == limits.Wait && v.Held.Number == 0 {
+		if lines := v.Lines(); len(lines) > 0 {
+			gate, _ := v.open(v.linePath(lines[0]), unix.O_RDONLY)
+			defer files.Wrap(gate).Close()
+			_ = lock(gate).take(func(bool) error { return errStalled })
+		}
+	}
+	return lock(v.fd).take(v.stalled)
+}
+
+// stalled says whether to stop waiting for a lock whose holder does not run.
+func (v *visit) stalled(first bool) error {
+	switch {
+	case v.Setup.Post.Claim != limits.Wait:
+		return errStalled
+	case v.Launch.Process.PID > 0 && !proc.Alive(v.Launch.Process):
+		return meet.ErrOrphan
+	case first && v.Held.Number == 0:
+		v.terms.Say("waiting for the lock")
+	}
+	return v.sleep(meet.Wait{For: "the lock"}, nil)
+}
+
+// sleep makes a wait, and closes its pipes. One for another launch ends in an error at --claim-timeout.
+func (v *visit) sleep(wait meet.Wait, pipes []int) error {
+	for _, pipe := range pipes {
+		defer files.Wrap(pipe).Close()
+	}
+	timeout := time.Duration(wait.Timeout) * time.Millisecond
+	if left := v.terms.Timeout - time.Since(v.began); v.terms.Timeout > 0 && wait.For != "" {
+		if left <= 0 {
+			return fmt.Errorf("timed out after %v waiting for %s; raise --claim-timeout, or use --claim share", v.terms.Timeout, wait.For)
+		} else if wait.Timeout == meet.Forever || left < timeout {
+			timeout = left
+		}
+	}
+	if timeout != 0 {
+		await.Any(pipes, wait.Processes, timeout)
+	}
+	return nil
 }
