@@ -71,9 +71,15 @@ func (n *Node) onSocket(numa Set, socket int) bool {
 	})
 }
 
-// across reports whether a rank has a core on a socket where none of its GPUs is.
+// across reports whether a rank has a core on a socket where none of its GPUs
+// is. One that also has most of their own cores is only large.
 func (n *Node) across(rank Rank) bool {
-	return slices.ContainsFunc(n.CoresOf(rank.CPUs), func(i int) bool {
+	cores := n.CoresOf(rank.CPUs)
+	near := func(core Core) bool { return !core.far(rank.GPUs) }
+	if held := count(cores, func(i int) bool { return near(n.Cores[i]) }); held > 0 && 2*held > count(n.Cores, near) {
+		return false
+	}
+	return slices.ContainsFunc(cores, func(i int) bool {
 		core := n.Cores[i]
 		return core.far(rank.GPUs) && !slices.ContainsFunc(rank.GPUs, func(g GPU) bool { return n.onSocket(g.NUMA, core.Socket) })
 	})

@@ -6,10 +6,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"rankbind/bind/job"
 	"rankbind/bind/snapshot"
@@ -17,16 +14,15 @@ import (
 	"rankbind/detect/proc"
 )
 
-// Gather reads this process, its launcher and what it was granted. script is a
-// file that may be the script that it is about to run, or "".
-func Gather(env snapshot.Env, script string) *snapshot.Snapshot {
-	snap := &snapshot.Snapshot{Self: snapshot.Process{Stat: proc.Self(), Env: env}, Quota: Quota("/"), Script: readScript(script)}
+// Gather reads this process, its launcher and what it was granted.
+func Gather(env snapshot.Env) *snapshot.Snapshot {
+	snap := &snapshot.Snapshot{Self: snapshot.Process{Stat: proc.Self(), Env: env}, Quota: Quota("/")}
 	snap.Self.Mask, snap.Cpuset = proc.Masks()
 	snap.Host, _ = os.Hostname()
 	snap.Namespace = proc.Namespace()
 	snap.Contained = snap.Namespace != proc.FirstNamespace
 	snap.Ancestors = ancestors(snap.Self, proc.Read)
-	if path := env["PE_HOSTFILE"]; path != "" {
+	if path := job.HostFile(env); path != "" {
 		snap.HostFile, _ = files.Cwd.Read(path)
 	}
 	if id := job.TaskMapJob(snap); id != "" {
@@ -50,26 +46,4 @@ func ancestors(of snapshot.Process, read func(snapshot.Stat) snapshot.Process) [
 		}
 	}
 	return found
-}
-
-// readScript returns the start of a file if it is text. It leaves a pipe alone,
-// since the program would miss what was read.
-func readScript(path string) string {
-	const most = 256 << 10
-	var stat unix.Stat_t
-	if path == "" || unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return ""
-	}
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	defer files.Wrap(fd).Close()
-	var start [64]byte
-	if n, err := unix.Pread(fd, start[:], 0); err != nil || strings.Contains(string(start[:n]), "\x00") {
-		return ""
-	}
-	text := make([]byte, min(stat.Size, most))
-	n, _ := unix.Pread(fd, text, 0)
-	return string(text[:max(n, 0)])
 }

@@ -86,6 +86,14 @@ func (j *Job) narrowed(starterMask bind.Set) bool {
 	return starterMask != nil && j.seen.named && !slices.Equal(j.Self.Mask, starterMask)
 }
 
+// anyMaskPlaces is for the launchers that bind nothing themselves.
+func anyMaskPlaces(j *Job, starterMask bind.Set) string {
+	if starterMask != nil && (j.seen.named || j.id() != "") && !slices.Equal(j.Self.Mask, starterMask) {
+		return maskBetween
+	}
+	return ""
+}
+
 func hydraPlaced(j *Job, mask bind.Set) string {
 	if name := j.Env.First("HYDRA_USER_PROVIDED_BINDING", "I_MPI_PIN_PROCESSOR_LIST"); name != "" {
 		return name

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rankbind/bind"
+	"rankbind/bind/snapshot"
 )
 
 // A Grant is how many CPUs' worth a job may keep busy on this node, whatever its mask shows.
@@ -19,6 +20,7 @@ func (j *Job) Grant() Grant {
 	grants := []Grant{
 		{j.gridEngineSlots(), "Grid Engine's slots"},
 		{j.lsfSlots(), "LSF's slots"},
+		{j.torqueSlots(), "Torque's slots"},
 		{j.slurmSlots(), "Slurm's count of CPUs"},
 	}
 	if j.Quota > 0 {
@@ -30,13 +32,29 @@ func (j *Job) Grant() Grant {
 	return slices.MinFunc(grants, func(a, b Grant) int { return a.Threads - b.Threads })
 }
 
-// slotsHere sums the numbers that follow this host's name.
+// HostFile names the file in which the job's scheduler lists its hosts, if Grant needs one.
+func HostFile(env snapshot.Env) string {
+	if env.Has(torqueSlotsEach) {
+		return env["PBS_NODEFILE"]
+	}
+	return env[env.First("PE_HOSTFILE", "LSB_AFFINITY_HOSTFILE")]
+}
+
+// hostLines returns the words of that file's lines.
+func (j *Job) hostLines() (lines [][]string) {
+	for line := range strings.Lines(j.HostFile) {
+		lines = append(lines, strings.Fields(line))
+	}
+	return lines
+}
+
+// slotsHere sums the numbers that follow this host's name. A name by itself is one slot.
 func (j *Job) slotsHere(hostsAndSlots [][]string) int {
 	short := func(host string) string { name, _, _ := strings.Cut(host, "."); return name }
 	total := 0
 	for _, fields := range hostsAndSlots {
-		if len(fields) >= 2 && short(fields[0]) == short(j.Host) {
-			n, _ := bind.RankCeiling.Count(fields[1])
+		if len(fields) > 0 && short(fields[0]) == short(j.Host) {
+			n, _ := bind.RankCeiling.Count(append(slices.Clip(fields), "1")[1])
 			total += n
 		}
 	}
@@ -48,18 +66,34 @@ func (j *Job) gridEngineSlots() int {
 	if !j.Env.Has("JOB_ID") {
 		return 0
 	}
-	var lines [][]string
-	for line := range strings.Lines(j.HostFile) {
-		lines = append(lines, strings.Fields(line))
-	}
-	if here := j.slotsHere(lines); here > 0 {
+	if here := j.slotsHere(j.hostLines()); here > 0 {
 		return here
 	}
 	total, _ := bind.RankCeiling.Count(j.Env["NSLOTS"])
 	return total
 }
 
+// Only Torque sets this. PBS Pro's file has a line for each rank, not for each CPU.
+const torqueSlotsEach = "PBS_NUM_PPN"
+
+// torqueSlots falls back on the variables, since only the first node has the file.
+func (j *Job) torqueSlots() int {
+	if here := j.slotsHere(j.hostLines()); here > 0 && j.Env.Has(torqueSlotsEach) {
+		return here
+	}
+	count := func(name string) int { n, _ := maxNodes.Count(j.Env[name]); return n }
+	if each := count(torqueSlotsEach); each == 0 || count("PBS_NP") <= each*max(1, count("PBS_NUM_NODES")) {
+		return each
+	}
+	return count("PBS_NP") // the nodes' parts are unlike
+}
+
+// lsfSlots are no limit where LSF has bound the job, since a slot may then be several cores.
 func (j *Job) lsfSlots() int {
+	listsCPUs := func(fields []string) bool { return len(fields) > 1 && j.Env.Has("LSB_AFFINITY_HOSTFILE") }
+	if j.Env["LSB_BIND_CPU_LIST"] != "" || j.Env["RM_CPUTASK1"] != "" || slices.ContainsFunc(j.hostLines(), listsCPUs) {
+		return 0
+	}
 	if here := j.slotsHere(slices.Collect(slices.Chunk(strings.Fields(j.Env["LSB_MCPU_HOSTS"]), 2))); here > 0 {
 		return here
 	}

@@ -156,6 +156,18 @@ func (j *Job) Command(n int) string {
 // Training reports a worker that chooses its GPU by local rank, and starts data loaders.
 func (j *Job) Training() bool { return j.row.training }
 
+// LocalRanks names the variables that give this rank's number on the node.
+func (j *Job) LocalRanks() (names []string) {
+	for i := range launchers {
+		for _, name := range launchers[i].rank {
+			if j.Env[name] == strconv.Itoa(j.Rank) && (name != "SLURM_LOCALID" || &launchers[i] == j.row) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 // Cures returns the advice that would lift each of the rank's limits.
 func (j *Job) Cures() Cures {
 	pool := "start the launcher on CPUs near the GPUs"

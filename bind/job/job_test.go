@@ -136,6 +136,7 @@ func TestTheLeastGrantHolds(t *testing.T) {
 	}{
 		{"", 0, 0}, {"", 4.5, 4}, {"", 0.2, 1}, {"NSLOTS=3", 0, 0}, {"JOB_ID=7 NSLOTS=3", 8, 3},
 		{"JOB_ID=7 NSLOTS=12 PE_HOSTFILE=f", 0, 5}, {"LSB_DJOB_NUMPROC=6", 0, 6},
+		{"LSB_DJOB_NUMPROC=6 LSB_BIND_CPU_LIST=0-23", 0, 0},
 		{step + "SLURM_STEP_TASKS_PER_NODE=2 SLURM_CPUS_ON_NODE=2 SLURM_JOB_CPUS_PER_NODE=8", 0, 2},
 		{"SLURM_CPUS_ON_NODE=1 SLURM_JOB_CPUS_PER_NODE=8(x2),4", 0, 8},
 	} {
@@ -192,4 +193,20 @@ func FuzzVariables(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestSlotsInAHostFile(t *testing.T) {
+	for _, c := range []struct {
+		variables, file string
+		want            int
+	}{
+		{"PBS_NUM_PPN=1 PBS_NP=4", "n1\r\nn2.site\nn2\n\nn2\n", 3}, {"PBS_NUM_PPN=4 PBS_NP=8 PBS_NUM_NODES=2", "", 4},
+		{"PBS_NUM_PPN=1 PBS_NP=6 PBS_NUM_NODES=2", "", 6}, {"PBS_JOBID=1", "n2\n", 0},
+		{"LSB_DJOB_NUMPROC=2 LSB_AFFINITY_HOSTFILE=f", "n2 0,1,2,3\nn2 4,5,6,7\n", 0}, {"LSB_DJOB_NUMPROC=2 LSB_AFFINITY_HOSTFILE=f", "n2\nn2\n", 2},
+	} {
+		j := Outside(&snapshot.Snapshot{Self: process(9, "app", c.variables), Host: "n2", HostFile: c.file})
+		if got := j.Grant().Threads; got != c.want {
+			t.Errorf("%s: got %d, want %d", c.variables, got, c.want)
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,4 +54,9 @@ func torchrunLists(j *Job) snapshot.Changes {
 		changes.Set(gpus.ROCrDevices, j.Env[gpus.CUDADevices])
 	}
 	return changes
+}
+
+// HasTorchVariables reports a rank that a script or a container's hook has told its place in PyTorch's terms.
+func (j *Job) HasTorchVariables() bool {
+	return j.Env.Has("RANK") && j.Env.Has("WORLD_SIZE") && slices.Contains(j.LocalRanks(), "LOCAL_RANK")
 }

@@ -11,10 +11,8 @@ import (
 // findCPUs settles the CPU pool and the rank's own part of it: the job's or the user's, less the exclusions.
 func (f Facts) findCPUs(list *gpus.List) (job.CPUs, error) {
 	opts, all := f.Options, f.Node.CPUs()
-	for option, cpus := range []bind.Set{opts.CPUs, opts.Exclude} {
-		if unknown := cpus.Minus(all); len(unknown) > 0 {
-			return job.CPUs{}, fmt.Errorf("%s: the node has no %s; it has %s", []string{"--cpus", "--exclude-cpus"}[option], bind.Named("CPU", unknown), all)
-		}
+	if unknown := opts.CPUs.Minus(all); len(unknown) > 0 {
+		return job.CPUs{}, fmt.Errorf("--cpus: the node has no %s; it has %s", bind.Named("CPU", unknown), all)
 	}
 	cpus, err := f.jobCPUs(list)
 	if err != nil {

@@ -18,6 +18,7 @@ type GPUs struct {
 	Granted    bind.Set    // the positions in Pool that CTest reserved, if it did
 	Groups     []job.Group // CTest's; their ids are positions in List
 	Visibility Visibility
+	Sign       string // why that is Keep, if the user did not ask for it
 
 	Own bool // its siblings' lists may differ
 	All int  // how many the job has on the node; 0 if unknown
@@ -31,19 +32,10 @@ func (g GPUs) Usable() []bind.GPU {
 	return g.Pool
 }
 
-func (f Facts) visibility() Visibility {
-	picksByRank := f.Job.Training() || f.Program.UsesPython && f.Job.Env.Has("LOCAL_RANK") && f.Options.GPUMap == nil && f.Options.GPUsPerRank <= 1
-	if picksByRank || f.keepsAll() {
-		return cmp.Or(f.Options.Visibility, Keep)
-	}
-	return cmp.Or(f.Options.Visibility, Own)
-}
-
 // findGPUs settles the GPU pool: the visible list, within the allocation, less
 // what --gpus and CTest leave out.
 func (f Facts) findGPUs(visible *gpus.List, cpus bind.Set) (g GPUs, err error) {
 	opts, j := f.Options, f.Job
-	g.Visibility = f.visibility()
 	if opts.GPUsPerRank == 0 {
 		g.List = visible.Only(visible.GPUs)
 		g.List.Warnings = nil
@@ -55,12 +47,6 @@ func (f Facts) findGPUs(visible *gpus.List, cpus bind.Set) (g GPUs, err error) {
 	}
 	if g.List, err = g.List.Renamed(opts.GPUIDs); err != nil {
 		return g, err
-	}
-	if g.Visibility == First && g.List.Vendor == bind.Intel {
-		return g, errors.New("--gpu-visibility first: Intel's runtime keeps PCI order whatever the mask says; use own or keep")
-	}
-	if opts.MPS && g.Visibility != Own && !f.keepsAll() {
-		return g, fmt.Errorf("--mps shows a rank only its own GPU, so it cannot go with --gpu-visibility %s; give --gpu-visibility own if the program uses device 0", g.Visibility)
 	}
 	g.All, g.Own = j.OwnList(f.Node, g.List)
 	if g.Groups, err = job.CTestGroups(j.Env); err != nil || len(g.List.GPUs) == 0 {
@@ -75,7 +61,7 @@ func (f Facts) findGPUs(visible *gpus.List, cpus bind.Set) (g GPUs, err error) {
 		g.Pool = bind.Pick(g.List.GPUs, opts.GPUs)
 	case named || len(g.Groups) > 0:
 		g.Pool = g.List.GPUs
-	case f.Purpose == Divide && g.Visibility != Keep:
+	case f.Purpose == Divide && opts.Visibility != Keep:
 		outer := j.Outer().GPUs
 		g.Pool = slices.DeleteFunc(slices.Clone(g.List.GPUs), func(gpu bind.GPU) bool { return !slices.Contains(outer, gpu.Key()) })
 	default:
@@ -89,6 +75,18 @@ func (f Facts) findGPUs(visible *gpus.List, cpus bind.Set) (g GPUs, err error) {
 		g.Granted = g.Granted.Union(positions)
 	}
 	return g, nil
+}
+
+func (s *Setup) settleVisibility() error {
+	g := &s.GPUs
+	switch g.Visibility, g.Sign = s.visibility(); {
+	case s.Options.GPUsPerRank == 0:
+	case g.Visibility == First && g.List.Vendor == bind.Intel:
+		return errors.New("--gpu-visibility first: Intel's runtime keeps PCI order whatever the mask says; use own or keep")
+	case s.Options.MPS && g.Visibility != Own:
+		return fmt.Errorf("--mps shows a rank only its own GPU, so it cannot go with --gpu-visibility %s; give --gpu-visibility own if the program uses device 0", g.Visibility)
+	}
+	return nil
 }
 
 func inList(list *gpus.List, source string, visible []int) error {
@@ -127,9 +125,9 @@ func (s *Setup) gpuMap() ([]bind.Set, error) {
 	switch {
 	case len(g.Pool) == 0 && opts.GPUMap == nil:
 		return nil, inList(g.List, "--gpus", opts.GPUs)
-	case g.Visibility == Keep && s.keepsAll():
+	case s.keepsAll():
 		return []bind.Set{usable}, nil
-	case g.Visibility == Keep && (opts.GPUMap != nil || opts.GPUsPerRank > 1 || opts.Order != "" && opts.Order != bind.Cyclic):
+	case g.Visibility == Keep && opts.choosesGPUs():
 		return nil, errors.New("with --gpu-visibility keep, the default under torchrun, the program takes GPU 'local rank mod count'; " +
 			"give --gpu-visibility own to use --gpu-map, --order or a -g above 1")
 	case g.Visibility == Keep:

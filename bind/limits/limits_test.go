@@ -3,6 +3,7 @@ package limits_test
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -84,7 +85,7 @@ func (c scene) setUp(t *testing.T, rank int) *limits.Setup {
 	if c.options != nil {
 		c.options(&options)
 	}
-	setup, err := limits.New(limits.Facts{Options: &options, Node: node, Job: j, Program: program.Recognise(strings.Fields(c.program), "")})
+	setup, err := limits.New(limits.Facts{Options: &options, Node: node, Job: j, Program: program.Recognise(strings.Fields(c.program), j.LocalRanks(), func(string, bool, bool) program.File { return program.File{} })})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -182,7 +183,8 @@ var scenes = map[string]scene{
 	"a user's mask_cpu": {ranks: 2, launcher: "slurmstepd", env: wholeStep + "SLURM_CPU_BIND_LIST=f000,3", masks: "{12-15|0-1}", want: "12-15/0 0-1/3"},
 	"cores on one socket, GPUs on the other": {ranks: 2, launcher: "slurmstepd", env: srun + "SLURM_CPU_BIND_LIST=0x3,0xC SLURM_GPUS_ON_NODE=2 CUDA_VISIBLE_DEVICES=0,1", masks: "{0-1|2-3}",
 		want: "0-1/1 2-3/0", warns: "another socket .*enforce-binding"},
-	"a part of the node with no GPUs": {ranks: 1, launcher: "slurmstepd", env: srun + "SLURM_CPU_BIND_LIST=0x3 SLURM_JOB_CPUS_PER_NODE=2", masks: "0-1", want: "0-1", warns: "was given no GPUs"},
+	"a large rank that has its GPU's cores": {ranks: 1, launcher: "slurmstepd", env: srun + "SLURM_CPU_BIND_LIST=0xFFFF SLURM_CPUS_PER_TASK=16 SLURM_GPUS_ON_NODE=1 CUDA_VISIBLE_DEVICES=0", want: "0-15/0"},
+	"a part of the node with no GPUs":       {ranks: 1, launcher: "slurmstepd", env: srun + "SLURM_CPU_BIND_LIST=0x3 SLURM_JOB_CPUS_PER_NODE=2", masks: "0-1", want: "0-1", warns: "was given no GPUs"},
 
 	"Flux's per-task is no placement": {ranks: 4, launcher: "flux-shell", env: flux + "CUDA_VISIBLE_DEVICES={r}", masks: "{0-3|4-7|8-11|12-15}", want: byGPUs},
 	"Flux's map is":                   {ranks: 2, launcher: "flux-shell", env: flux + "CUDA_VISIBLE_DEVICES=0,1,2,3", masks: "{13|1}", want: "13/0 1/3"},
@@ -197,7 +199,7 @@ var scenes = map[string]scene{
 	"virtual local ranks":        {ranks: 4, launcher: "pt_elastic", env: torch + "LOCAL_RANK=0 CUDA_VISIBLE_DEVICES={r}", want: byGPUs},
 	"the same on AMD":            {ranks: 2, launcher: "pt_elastic", vendor: bind.AMD, launcherEnv: "ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES=2,3", env: torch + "LOCAL_RANK=0 ROCR_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES={2|3}", want: "4-7/2 0-3/3"},
 	"and with HIP's own list":    {ranks: 2, launcher: "pt_elastic", vendor: bind.AMD, launcherEnv: "HIP_VISIBLE_DEVICES=2,3", env: torch + "LOCAL_RANK=0 HIP_VISIBLE_DEVICES=2,3 CUDA_VISIBLE_DEVICES={r}", want: "4-7/2 0-3/3"},
-	"torchrun's one thread":      {ranks: 1, launcher: "pt_elastic", env: torch + "LOCAL_RANK=0 OMP_NUM_THREADS=1", want: "12-15/0"},
+	"torchrun's one thread":      {ranks: 1, launcher: "pt_elastic", env: torch + "LOCAL_RANK=0 OMP_NUM_THREADS=1", want: "0-15/0,1,2,3"},
 	"DeepSpeed":                  {ranks: 2, launcher: "python", env: "LOCAL_RANK={r} LOCAL_SIZE={n} MASTER_PORT=1 CUDA_VISIBLE_DEVICES=2,3", want: "4-7/2 0-3/3"},
 	"Horovod":                    {ranks: 2, launcher: "python", env: "HOROVOD_LOCAL_RANK={r} HOROVOD_LOCAL_SIZE={n}", want: "12-15/0 8-11/1"},
 	"Python with LOCAL_RANK":     {ranks: 4, launcher: "mpirun", env: ompi + "LOCAL_RANK={r}", program: "python3 t.py", want: byGPUs},
@@ -301,6 +303,24 @@ func TestTheLowestRankThatGaveAnOrderWins(t *testing.T) {
 		plan, err := planner.Plan([]limits.Peer{{Post: setups[0].Post}, {Post: setups[1].Post}, {Post: setups[2].Post}, {Post: setups[2].Post}})
 		if err != nil || plan.Ranks[0].CPUs.String() != "12-15" {
 			t.Errorf("got %+v, %v", plan, err)
+		}
+	}
+}
+
+// For several ranks, no words in a command stop the GPUs being dealt, but for the strict signs.
+func TestNoWordsStopTheGPUsBeingDealt(t *testing.T) {
+	vocabulary := strings.Fields(`time env conda run -n -m -c -- sh bash python3 ./app infer.py flux flux.in ./flux.x torchrun mpirun srun ctest ray
+		deepspeed deepspeed.sif lightning lightning.in horovod tensorrt_llm trtllm-serve.log mdrun -nt -ntomp 2 apptainer exec podman
+		LOCAL_RANK LOCAL_RANK=0 log.$OMPI_COMM_WORLD_LOCAL_RANK OMPI_COMM_WORLD_LOCAL_RANK # ; all_reduce_perf numactl`)
+	random := rand.New(rand.NewPCG(2, 0))
+	for range 1000 {
+		c := scene{ranks: 4, launcher: "mpirun", env: ompi}
+		for range 1 + random.IntN(8) {
+			c.program += vocabulary[random.IntN(len(vocabulary))] + " "
+		}
+		setup := c.setUp(t, 1)
+		if plan, err := setup.Plan(setup.Unmet()); err != nil || setup.GPUs.Visibility != limits.Own || bind.Labels(plan.Ranks[1].GPUs) != "2" || plan.Ranks[1].CPUs.String() != "4-7" {
+			t.Fatalf("%s: got %s, %+v, %v", c.program, setup.GPUs.Sign, plan, err)
 		}
 	}
 }

@@ -29,7 +29,7 @@ type Options struct {
 
 	Visibility Visibility
 	GPUIDs     string
-	Threads    int    // OpenMP's: 0 to suit the rank, or KeepThreads
+	Threads    int    // OpenMP's: 0 to suit the rank, or one of the words below
 	ThreadBind string // "", "spread" or "close"
 	Membind    bind.Membind
 	OwnNICs    bool
@@ -51,8 +51,11 @@ const (
 // Unset is a GPUsPerRank that was not given.
 const Unset = -1
 
-// KeepThreads, as Options.Threads, leaves OMP_NUM_THREADS alone.
-const KeepThreads = -1
+// The words that Options.Threads can be.
+const (
+	KeepThreads = -1 // leave OMP_NUM_THREADS alone
+	CoreThreads = -2 // one for each core, whatever the situation
+)
 
 // A Visibility says which GPUs a rank is shown.
 type Visibility string

@@ -82,13 +82,7 @@ func (s *Setup) post() (*Post, error) {
 
 func (s *Setup) share() (share bind.Share, err error) {
 	opts := s.Options
-	share = bind.Share{Cores: opts.Cores, GPUsPerRank: max(opts.GPUsPerRank, 0), Small: opts.small(s.Job) && !s.keepsAll(), ThreadsPerCore: opts.ThreadsPerCore}
-	switch {
-	case s.keepsAll():
-		share.Cores = bind.MaxCores
-	case (s.Job.Training() || s.Launches()) && opts.Cores == 0:
-		share.Cores = bind.SocketCores
-	}
+	share = bind.Share{Cores: s.cores(), GPUsPerRank: max(opts.GPUsPerRank, 0), Small: opts.small(s.Job) && !s.keepsAll(), ThreadsPerCore: opts.ThreadsPerCore}
 	// Of a nested count such as "4,2", the outer level is sure to run.
 	outer, _, _ := strings.Cut(s.Job.UserThreads(), ",")
 	if share.MinThreads, _ = bind.CPUCeiling.Count(outer); opts.Threads > 0 {

@@ -49,13 +49,15 @@ func New(f Facts) (*Setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	gpus, err := f.findGPUs(list, cpus.Pool)
-	if err != nil {
+	s := &Setup{Facts: f, Rank: f.Job.Rank, Size: f.Job.Size, CPUs: cpus}
+	if s.GPUs, err = f.findGPUs(list, cpus.Pool); err != nil {
 		return nil, err
 	}
-	s := &Setup{Facts: f, Rank: f.Job.Rank, Size: f.Job.Size, CPUs: cpus, GPUs: gpus}
 	if f.Purpose == Survey {
 		s.Size = cmp.Or(f.Ranks, s.naturalRanks())
+	}
+	if err := s.settleVisibility(); err != nil {
+		return nil, err
 	}
 	if s.Post, err = s.post(); err != nil {
 		return nil, err
@@ -77,19 +79,6 @@ func (f Facts) Cpuset() bind.Set {
 		return f.Node.CPUs()
 	}
 	return f.Job.Cpuset
-}
-
-// Launches reports a program that starts ranks of its own. A script is believed
-// to only where it is alone, since all ranks may run one that merely could.
-func (f Facts) Launches() bool {
-	return f.Program.Launcher || f.Program.ScriptLaunches && f.Job.Size == 1
-}
-
-// keepsAll reports a launcher that was given no size, and so keeps the pool and the list for its ranks.
-func (f Facts) keepsAll() bool {
-	o := f.Options
-	return f.Launches() && o.Cores == 0 && o.GPUsPerRank <= 0 && (o.Small == nil || !*o.Small) &&
-		o.GPUs == nil && o.CPUMap == nil && o.GPUMap == nil
 }
 
 func (s *Setup) naturalRanks() int {

@@ -1,132 +1,194 @@
-// Package program knows the programs that a default would harm, and finds them
-// in a command line and in the script that it runs.
+// Package program finds the few facts that only a command can tell. It looks for
+// whole words in the command line and in the scripts that it names, and parses no shell.
 package program
 
 import (
+	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 )
 
 // Traits are what a binding has to allow for.
 type Traits struct {
-	Launcher       bool // it starts ranks of its own
-	ScriptLaunches bool // a script that it runs does
-	PythonExec     bool // it starts its workers through $PYTHON_EXEC
-	Python         bool // it is a Python program
-	UsesPython     bool // it is one, or a script that runs one
-	Container      string
-
-	OwnThreads   bool   // its arguments give a thread count
-	ThreadRanks  int    // it runs this many ranks as threads; -1 if it decides how many
-	DeviceSwitch string // the variable that tells it which device to use
+	TakesByRank string // the sign that it takes device "local rank", for people
+	Launcher    bool   // it starts ranks of its own
+	PythonExec  bool   // through $PYTHON_EXEC
+	OwnThreads  bool   // it is given a thread count in its own way
+	Mdrun       bool   // GROMACS, which aborts on a count that it has not asked for
+	ThreadRanks int    // how many ranks it is told to run as threads, if it is
+	NCCLTests   bool
+	TensorRT    bool
+	Container   string // Apptainer, by either name
+	SetsGPUs    string // the sign that it writes its own list, for people
+	ResetsMask  string // the container runtime that does
+	Binds       bool   // it names a program that sets a mask
 }
 
-// A known is a program that needs more than the defaults.
-type known struct {
-	names []string // its file's name up to any dot, or its Python module; * stands for any text
-	why   string
-	apply func(t *Traits, name string, args []string)
+// A search is the texts, and the variables that give a local rank and are set.
+type search struct {
+	texts      []text
+	localRanks []string
 }
 
-var table = [...]known{
-	{[]string{"torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "accelerate-launch", "accelerate.commands.*"},
-		"It starts a worker for each GPU, and each would inherit a mask and a thread count made for one.",
-		func(t *Traits, _ string, args []string) {
-			t.Launcher = true
-			t.PythonExec = !slices.ContainsFunc(args, func(arg string) bool {
-				return slices.Contains([]string{"--no-python", "--no_python", "--run-path", "--run_path"}, arg)
-			})
-		}},
-	{[]string{"mpirun", "mpiexec", "orterun", "prterun", "prun", "mpirun_rsh", "srun", "salloc", "sbatch", "jsrun", "lrun", "aprun",
-		"flux", "horovodrun", "deepspeed", "deepspeed.launcher.*", "ctest"},
-		"Likewise, and it has no way to have its ranks wrapped.",
-		func(t *Traits, _ string, _ []string) { t.Launcher = true }},
-	{[]string{"python*", "pypy*", "ipython*"},
-		"It may start workers, and may choose its device by LOCAL_RANK.",
-		func(t *Traits, _ string, _ []string) { t.Python, t.UsesPython = true, true }},
-	{[]string{"gmx", "gmx_d"},
-		"Built without MPI, mdrun runs its ranks as threads, each with OMP_NUM_THREADS more. On GPUs it aborts on that variable without -ntmpi.",
-		func(t *Traits, _ string, args []string) {
-			if t.ThreadRanks == 0 && slices.Contains(args, "mdrun") {
-				t.ThreadRanks = -1
-			}
-		}},
-	{[]string{"*_perf", "*_perf_mpi"},
-		"nccl-tests and rccl-tests take device 'local rank' unless they are told another.",
-		func(t *Traits, name string, _ []string) {
-			collectives := []string{"all", "broadcast", "reduce", "gather", "scatter", "sendrecv", "hypercube"}
-			if slices.ContainsFunc(collectives, func(c string) bool { return strings.HasPrefix(name, c) }) {
-				t.DeviceSwitch = "NCCL_TESTS_DEVICE"
-			}
-		}},
-}
-
-// containers drop or override the environment, except for variables with their own prefix.
-var containers = [...]string{"apptainer", "singularity"}
-
-// Recognise finds the traits of a command, given the start of its script, if it is one.
-func Recognise(args []string, script string) Traits {
-	var t Traits
-	t.addCommand(args)
-	launcher, python := t.Launcher, t.Python
-	first, _, _ := strings.Cut(script, "\n")
-	switch {
-	case launcher:
-	case strings.HasPrefix(first, "#!") && strings.Contains(first, "python"):
-		python, t.UsesPython = true, true
-	default:
-		for _, words := range commands(script + "\n" + inlineScript(args)) {
-			t.addCommand(words)
+// signs says, of each, what a false match would cost.
+var signs = [...]func(*Traits, search){
+	// Ranks pile on GPU 0, so this one is strict.
+	func(t *Traits, s search) { t.TakesByRank = s.first(s.takesByRank) },
+	// A process that is alone runs as it would without rankbind.
+	func(t *Traits, s search) {
+		torch := s.names("torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate", "accelerate-launch", "accelerate.commands.launch") != ""
+		t.Launcher = torch || s.names("mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "mpirun.mpich", "mpiexec.mpich", "mpiexec.hydra", "orterun", "prterun", "prun",
+			"mpirun_rsh", "srun", "salloc", "sbatch", "jsrun", "lrun", "aprun", "flux", "horovodrun", "deepspeed", "deepspeed.launcher.runner", "ctest", "ray") != ""
+		// Inside a container rankbind may not be found, and a script may have its own use for the variable.
+		t.PythonExec = torch && s.names("--no-python", "--no_python", "--run-path", "--run_path") == "" && !s.mention("PYTHON_EXEC", false) &&
+			s.names("apptainer", "singularity", "shifter", "podman", "podman-hpc", "docker", "enroot", "ch-run", "sarus") == ""
+	},
+	// The runtime sizes itself from the mask.
+	func(t *Traits, s search) {
+		options := []string{"-ntomp", "-ntomp_pme", "--kokkos-num-threads", "--kokkos-threads"}
+		if t.Mdrun = s.names("mdrun") != ""; t.Mdrun {
+			options = append(options, "-nt")
+			_, _ = fmt.Sscan(s.first(func(x text) string { return x.after("-ntmpi") }), &t.ThreadRanks)
 		}
+		t.OwnThreads = s.names(options...) != ""
+		if s.first(passesOnTheCount) != "" {
+			t.Mdrun, t.OwnThreads = false, false
+		}
+	},
+	// A variable that nothing reads.
+	func(t *Traits, s search) {
+		t.Container = s.names("apptainer", "singularity")
+		t.TensorRT = s.names(tensorRT[:]...) != "" || s.mention("tensorrt_llm", true)
+		t.NCCLTests = s.first(func(x text) string { return x.find(isNCCLTest, "_perf") }) != ""
+	},
+	// A needless warning or, under --soft, a rank that is left as it was.
+	func(t *Traits, s search) {
+		t.SetsGPUs, t.Binds = s.first(setsGPUs), s.names("numactl", "taskset", "hwloc-bind") != ""
+		if s.names("run", "exec") != "" {
+			t.ResetsMask = s.names("podman", "podman-hpc", "docker")
+		}
+	},
+}
+
+var (
+	tensorRT   = [...]string{"trtllm-serve", "trtllm-bench", "trtllm-eval", "trtllm-llmapi-launch"}
+	frameworks = [...]string{"lightning", "pytorch_lightning", "lightning_fabric", "horovod", "deepspeed", "tensorrt_llm"}
+)
+
+// Recognise finds the traits of a command. localRanks are the variables that give this rank's number on the node.
+func Recognise(args []string, localRanks []string, read Reader) (t Traits) {
+	s := search{texts(args, read), localRanks}
+	for _, sign := range signs {
+		sign(&t, s)
 	}
-	// Inside a container rankbind may not be found, and a script may have its own use for the variable.
-	t.PythonExec = t.PythonExec && t.Container == "" && !slices.Contains(args, "shifter") && (launcher || !strings.Contains(script, "PYTHON_EXEC"))
-	t.Launcher, t.ScriptLaunches, t.Python = launcher, t.Launcher && !launcher, python
 	return t
 }
 
-// addCommand looks at one simple command.
-func (t *Traits) addCommand(words []string) {
-	for _, at := range programsIn(words) {
-		name, _, _ := strings.Cut(path.Base(words[at]), ".")
-		if at > 0 && words[at-1] == "-m" {
-			name = words[at]
-		}
-		for _, k := range table {
-			if slices.ContainsFunc(k.names, func(pattern string) bool { match, _ := path.Match(pattern, name); return match }) {
-				k.apply(t, name, words[at+1:])
-			}
+func (s search) first(find func(text) string) string {
+	for _, x := range s.texts {
+		if found := find(x); found != "" {
+			return found
 		}
 	}
-	for i, word := range words {
-		if name := path.Base(word); slices.Contains(containers[:], name) {
-			t.Container = name
-		}
-		t.addThreadOption(words, i)
-	}
+	return ""
 }
 
-// addThreadOption knows the arguments that must agree with OMP_NUM_THREADS, or
-// GROMACS aborts and Kokkos ignores it.
-func (t *Traits) addThreadOption(words []string, i int) {
-	name, value, joined := strings.Cut(words[i], "=")
-	if !joined && i+1 < len(words) {
-		value = words[i+1]
-	} else if joined && !strings.HasPrefix(name, "-") {
-		name, value = value, "" // OPTIONS="-ntomp 4"
-	}
-	switch name {
-	case "-ntmpi":
-		if t.ThreadRanks, _ = strconv.Atoi(value); t.ThreadRanks <= 0 {
-			t.ThreadRanks, t.OwnThreads = 0, true
+// names looks for programs and options, which in Python's source would only be its own names.
+func (s search) names(words ...string) string {
+	return s.first(func(x text) string {
+		if x.python {
+			return ""
 		}
-	case "-nt": // also the shell's "newer than"
-		t.OwnThreads = t.OwnThreads || !slices.ContainsFunc(words[:i], func(w string) bool { return w == "[" || w == "[[" || w == "test" })
-	case "-ntomp", "-ntomp_pme", "--kokkos-num-threads", "--kokkos-threads":
-		t.OwnThreads = t.OwnThreads || !strings.Contains(value, "OMP_NUM_THREADS")
+		return x.names(words...)
+	})
+}
+
+func (s search) mention(part string, inPython bool) bool {
+	return s.first(func(x text) string { return x.find(func(string, hit) bool { return inPython || !x.python }, part) }) != ""
+}
+
+func (s search) takesByRank(x text) string {
+	if name := x.names(tensorRT[:]...); name != "" && !x.python && !x.doubtful {
+		return "it runs " + name
 	}
+	switch {
+	case x.doubtful || !slices.ContainsFunc(s.texts, func(x text) bool { return !x.doubtful && x.runsPython() }):
+		return ""
+	case slices.Contains(s.localRanks, "LOCAL_RANK"):
+		return "Python runs with LOCAL_RANK set"
+	case x.find(setsFromAnother, "LOCAL_RANK") != "":
+		return x.name + " sets LOCAL_RANK for Python"
+	case !x.runsPython():
+		return ""
+	}
+	if name := x.find(imports, frameworks[:]...); name != "" {
+		return fmt.Sprintf("%s imports %s", x.name, name)
+	}
+	if name := x.find(readsForADevice, s.localRanks...); name != "" {
+		return fmt.Sprintf("%s reads %s", x.name, name)
+	}
+	return ""
+}
+
+// assigned returns the value that a hit's variable is given, in a shell or in Python.
+func (h hit) assigned() (value string, is bool) {
+	value, is = strings.CutPrefix(h.after, "=")
+	if h.quoted() {
+		value, is = strings.CutPrefix(strings.TrimLeft(h.after, `"'] `), "=")
+	} else if strings.HasSuffix(h.before, "setenv ") {
+		value, is = h.after, true
+	}
+	value, _, _ = strings.Cut(strings.TrimLeft(value, ` "'`), ";")
+	return value, is && !strings.HasPrefix(value, "=") && !strings.Contains(h.before, "echo ") && !strings.Contains(h.before, "print")
+}
+
+func (h hit) quoted() bool {
+	return h.before != "" && h.after != "" && h.after[0] == h.before[len(h.before)-1] && strings.ContainsRune(`"'`, rune(h.after[0]))
+}
+
+// setsFromAnother leaves out a constant, with which every rank takes the same device.
+func setsFromAnother(name string, h hit) bool {
+	value, is := h.assigned()
+	return h.word == name && is && value != "" && !strings.ContainsRune("-0123456789", rune(value[0]))
+}
+
+func imports(name string, h hit) bool {
+	if module, _, _ := strings.Cut(h.word, "."); module != name {
+		return false
+	}
+	statement := strings.Fields(h.before[strings.LastIndexAny(h.before, `;:"'`)+1:])
+	inline := !strings.ContainsAny(h.before, `"'`) || strings.Contains(h.before, " -c ")
+	return inline && len(statement) > 0 && (statement[0] == "import" && !strings.HasSuffix(h.before, " as ") || statement[0] == "from" && len(statement) == 1)
+}
+
+// readsForADevice leaves out a line that only names a file or a message by the rank.
+func readsForADevice(name string, h hit) bool {
+	has := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(strings.ToLower(h.before+h.after), part) })
+	}
+	return h.word == name && h.quoted() && (!has("open(", "print(", "log", "file", "path") || has("cuda", "device", "gpu"))
+}
+
+func passesOnTheCount(x text) string {
+	return x.find(func(_ string, h hit) bool { return strings.Contains(h.word, "$") && strings.Contains(h.before, " -nt") }, "OMP_NUM_THREADS")
+}
+
+func isNCCLTest(_ string, h hit) bool {
+	name, is := strings.CutSuffix(strings.TrimSuffix(path.Base(h.word), "_mpi"), "_perf")
+	return is && slices.ContainsFunc([]string{"all", "broadcast", "reduce", "gather", "scatter", "sendrecv", "hypercube"},
+		func(collective string) bool { return strings.HasPrefix(name, collective) })
+}
+
+// setsGPUs leaves out a list that is only passed on, or copied to another vendor's variable.
+func setsGPUs(x text) (sign string) {
+	x.find(func(part string, h hit) bool {
+		if value, is := h.assigned(); is && strings.HasSuffix(h.word, part) && !strings.Contains(value, part) && !strings.HasPrefix(h.word, "$") && !strings.HasPrefix(h.word, "NVIDIA") {
+			sign = x.name + " sets " + h.word
+		}
+		return sign != ""
+	}, "_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
+	return sign
 }
 
 // Unpinned returns a command without the options by which it pins its own

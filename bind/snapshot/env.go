@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,11 @@ func NewEnv(entries []string) Env {
 func (e Env) Has(key string) bool {
 	_, set := e[key]
 	return set
+}
+
+// IsOn reports whether key is set to one of the ways of saying yes.
+func (e Env) IsOn(key string) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on", "enable"}, strings.ToLower(strings.TrimSpace(e[key])))
 }
 
 // First returns the first of keys that is set, or "".

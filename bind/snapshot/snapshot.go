@@ -19,9 +19,8 @@ type Snapshot struct {
 	Contained bool   // that is not the host's
 
 	Quota    float64 // the CPUs' worth of time that the cgroups allow; 0 for no limit
-	HostFile string  // the text of Grid Engine's PE_HOSTFILE
+	HostFile string  // the scheduler's list of the job's hosts
 	TaskMap  string  // what 'flux job taskmap' printed
-	Script   string  // the start of the program, if it is a script
 }
 
 // An ID names a process for good: pids are reused, but not within a clock tick.

@@ -40,8 +40,27 @@ func (r *Rank) ordinals(of []bind.GPU) (ordinals []int, devices int) {
 	return ordinals, len(number)
 }
 
+// leavesList reports a rank whose GPU variables stay as they came. A lone process
+// that has all its GPUs gains nothing by a list, and Ray stops at some.
+func (r *Rank) leavesList() bool {
+	list, opts := r.GPUs.List, r.Options
+	return len(r.GPUs.Pool) == 0 || r.Lone() && opts.Visibility == "" && opts.GPUIDs == "" && !list.Trimmed && len(list.Warnings) == 0 &&
+		slices.Equal(bind.Keys(r.Row.GPUs), bind.Keys(list.GPUs))
+}
+
+// Undone returns a warning for each thing in the command that will undo the binding.
+func (r *Rank) Undone() (warnings []string) {
+	if sign := r.Program.SetsGPUs; sign != "" && !r.leavesList() && r.GPUs.Visibility != limits.Keep {
+		warnings = append(warnings, sign+", which undoes the choice of GPU; put rankbind after that, just before the program")
+	}
+	if runtime := r.Program.ResetsMask; runtime != "" {
+		warnings = append(warnings, runtime+" resets the mask, which undoes the binding; put rankbind after it, inside the container")
+	}
+	return warnings[:min(1, len(warnings))]
+}
+
 func showGPUs(r *Rank, changes snapshot.Changes) {
-	if len(r.GPUs.Pool) == 0 {
+	if r.leavesList() {
 		return
 	}
 	list, shown := r.GPUs.List, r.shown()
@@ -54,8 +73,8 @@ func showGPUs(r *Rank, changes snapshot.Changes) {
 
 // tellDevice is for the programs that would otherwise take device "local rank".
 func tellDevice(r *Rank, changes snapshot.Changes) {
-	const jax = "JAX_LOCAL_DEVICE_IDS"
-	if len(r.GPUs.Pool) == 0 || r.Launches() {
+	const jax, nccl = "JAX_LOCAL_DEVICE_IDS", "NCCL_TESTS_DEVICE"
+	if r.leavesList() || r.Launches() {
 		return
 	}
 	own, _ := r.ordinals(r.Row.GPUs)
@@ -64,8 +83,8 @@ func tellDevice(r *Rank, changes snapshot.Changes) {
 		return
 	}
 	changes.Set(jax, gpus.Ordinals(own))
-	if name := r.Program.DeviceSwitch; name != "" && !r.Job.Env.Has(name) {
-		changes.Set(name, strconv.Itoa(own[0]))
+	if r.Program.NCCLTests && !r.Job.Env.Has(nccl) {
+		changes.Set(nccl, strconv.Itoa(own[0]))
 	}
 }
 

@@ -27,7 +27,7 @@ type Rank struct {
 
 // contributors each write one group of variables. Those for containers copy the others, so they come last.
 var contributors = [...]func(*Rank, snapshot.Changes){
-	showGPUs, renumberForCTest, tellDevice, setOpenMP, stopMVAPICH, tellAdapters, joinMPS, describeBinding, wrapWorkers, copyForContainer,
+	showGPUs, renumberForCTest, tellDevice, setOpenMP, stopRebinding, tellAdapters, joinMPS, describeBinding, wrapWorkers, copyForContainer,
 }
 
 // Variables returns the changes to a rank's environment.
@@ -39,10 +39,13 @@ func (r *Rank) Variables() snapshot.Changes {
 	return changes
 }
 
-// stopMVAPICH keeps that library from binding the rank again in MPI_Init.
-func stopMVAPICH(_ *Rank, changes snapshot.Changes) {
+// stopRebinding keeps MVAPICH and TensorRT-LLM from binding the rank again.
+func stopRebinding(r *Rank, changes snapshot.Changes) {
 	changes.Set("MV2_ENABLE_AFFINITY", "0")
 	changes.Set("MVP_ENABLE_AFFINITY", "0")
+	if name := "TLLM_NUMA_AWARE_WORKER_AFFINITY"; r.Program.TensorRT && !r.Lone() && !r.Job.Env.Has(name) {
+		changes.Set(name, "0")
+	}
 }
 
 func tellAdapters(r *Rank, changes snapshot.Changes) {

@@ -15,7 +15,7 @@ import (
 )
 
 func (s *session) check() error {
-	observer := detect.Gather(s.env, "")
+	observer := detect.Gather(s.env)
 	machine, err := s.loadToShow(node.Needs{Adapters: true}, observer.Cpuset)
 	if err != nil {
 		return err

@@ -83,7 +83,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	case errors.Is(err, errFindings):
 		return exitFindings
 	case isRun && s.job == nil:
-		s.job, _ = job.Identify(detect.Gather(s.env, ""), job.NoOverride)
+		s.job, _ = job.Identify(detect.Gather(s.env), job.NoOverride)
 	}
 	s.say("", err.Error())
 	switch {

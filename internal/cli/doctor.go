@@ -26,7 +26,7 @@ import (
 // and the others add a line each.
 func (s *session) doctor() error {
 	var problems []string
-	if err := s.identify(limits.DryRun, ""); err != nil {
+	if err := s.identify(limits.DryRun); err != nil {
 		problems = append(problems, err.Error())
 		s.job.Rank, s.job.Size = 0, 1
 	}
@@ -35,11 +35,11 @@ func (s *session) doctor() error {
 	rank, err := s.place(limits.DryRun)
 	binding := "none"
 	if err == nil {
-		if binding = render.Report(hostname(), j.Rank, j.Size, rank.Row); j.Rank > 0 {
+		if binding = report(rank); j.Rank > 0 {
 			s.out.WriteString(binding + "\n")
 			return nil
 		}
-		problems = slices.Concat(problems, rank.Warnings, s.fights(rank))
+		problems = slices.Concat(problems, rank.Warnings, rank.Undone(), s.fights(rank))
 	} else {
 		problems = append(problems, err.Error())
 		if rank == nil {

@@ -53,7 +53,7 @@ const (
 var options = [...]option{
 	{name: "cores-per-rank", short: "c", value: "N|max|near|socket", group: groupShares, spent: true,
 		usage: "Exactly N cores. near deals out the cores of the GPUs' NUMA nodes (default), socket also those of the nodes with no GPU " +
-			"on the same sockets (default for training workers), and max every core equally, nearest first.",
+			"on the same sockets (default for training workers, and for a lone process with several GPUs), and max every core equally, nearest first.",
 		set: func(s *settings, v string) error {
 			switch {
 			case is(v, "max"):
@@ -98,7 +98,7 @@ var options = [...]option{
 			return list(&s.CPUs, bind.CPUCeiling, v)
 		}},
 	{name: "exclude-cpus", value: "LIST", group: groupPools,
-		usage: "Take these CPUs out of the pool. Name every hardware thread of a core to drop the core.",
+		usage: "Take these CPUs out of the pool. Name every hardware thread of a core to drop the core. Those that the node lacks are ignored.",
 		set:   func(s *settings, v string) error { return list(&s.Exclude, bind.CPUCeiling, v) }},
 	{name: "gpus", value: "LIST", group: groupPools, commands: "ctest-spec", spent: true,
 		usage: "Use only these GPUs, by position in the visible list.",
@@ -111,16 +111,18 @@ var options = [...]option{
 		set:   func(s *settings, v string) (err error) { s.GPUMap, err = bind.GPUCeiling.Map(v); return err }},
 
 	{name: "gpu-visibility", value: "own|first|keep", group: groupRank,
-		usage: "Show a rank only its own GPUs (default); its own first, then the job's others; or leave the list alone and put its cores by GPU 'local rank mod count' (default for training workers).",
+		usage: "Show a rank only its own GPUs (default); its own first, then the job's others; or leave the list alone and put its cores by GPU 'local rank mod count' (default for programs that are known to choose that one).",
 		set:   func(s *settings, v string) error { s.Visibility = limits.Visibility(v); return nil }},
 	{name: "gpu-ids", value: "index|uuid", group: groupRank,
 		usage: "How NVIDIA GPUs are named. Default: as inherited, else by index.",
 		set:   func(s *settings, v string) error { s.GPUIDs = v; return nil }},
-	{name: "omp-threads", value: "auto|keep|N", group: groupRank,
-		usage: "Set OMP_NUM_THREADS to the rank's cores unless you set it (default), leave it alone, or set it to N.",
+	{name: "omp-threads", value: "auto|cores|keep|N", group: groupRank,
+		usage: "Unless you set OMP_NUM_THREADS, set it to the rank's cores where that suits its situation (default), or always; leave it alone; or set it to N.",
 		set: func(s *settings, v string) error {
 			if is(v, "keep") {
 				s.Threads = limits.KeepThreads
+			} else if is(v, "cores") {
+				s.Threads = limits.CoreThreads
 			} else if !is(v, "auto") {
 				return positive(&s.Threads, bind.CPUCeiling, v)
 			}

@@ -20,14 +20,14 @@ type commandLine struct {
 }
 
 // parse sorts the arguments, or answers --help or --version on w. The library
-// stops at the first operand, which is where a run's options end. A command's
+// stops at the first operand, which is where the options before a program end. Other commands'
 // options may also follow its name and its operands, so there it is asked again.
 func parse(args []string, w io.Writer) (*commandLine, error) {
 	line := &commandLine{command: &commands[0]}
 	rest, ended, err := line.readOptions(args, w)
 	if err == nil && len(rest) > 0 && !ended && findCommand(rest[0]) != nil {
 		line.command = findCommand(rest[0])
-		for rest, ended, err = line.readOptions(rest[1:], w); len(rest) > 0 && !ended; {
+		for rest, ended, err = line.readOptions(rest[1:], w); len(rest) > 0 && !ended && !line.command.plans; {
 			line.operands = append(line.operands, rest[0])
 			rest, ended, err = line.readOptions(rest[1:], w)
 		}

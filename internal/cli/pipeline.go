@@ -12,15 +12,16 @@ import (
 	"rankbind/bind/tell"
 	"rankbind/detect"
 	"rankbind/detect/node"
+	"rankbind/launch"
 	"rankbind/launch/state"
 )
 
 // Every command that plans goes through these steps: identify, load, setUp, and
 // then settle for one rank or Plan for all.
 
-// identify gathers the snapshot and finds the job in it. script is as for detect.Gather.
-func (s *session) identify(purpose limits.Purpose, script string) (err error) {
-	snap := detect.Gather(s.env, script)
+// identify gathers the snapshot and finds the job in it.
+func (s *session) identify(purpose limits.Purpose) (err error) {
+	snap := detect.Gather(s.env)
 	if s.Topology != "" {
 		snap.Quota = s.quotaWithTopology(purpose, snap)
 	}
@@ -66,7 +67,17 @@ func (s *session) loadToShow(needs node.Needs, cpuset bind.Set) (*bind.Node, err
 // setUp settles the rank's limits.
 func (s *session) setUp(purpose limits.Purpose, machine *bind.Node) (*limits.Setup, error) {
 	return limits.New(limits.Facts{Options: &s.Options, Node: machine, Job: s.job, Purpose: purpose,
-		Program: program.Recognise(s.operands, s.job.Script), Ranks: cmp.Or(s.ranks, max(s.Place.Size, 0))})
+		Program: s.traits(), Ranks: cmp.Or(s.ranks, max(s.Place.Size, 0))})
+}
+
+// traits reads what the command says of itself.
+func (s *session) traits() program.Traits {
+	return program.Recognise(s.operands, s.job.LocalRanks(), func(word string, search, wanted bool) program.File {
+		if search {
+			word, _ = launch.Find(word)
+		}
+		return detect.Script(word, wanted)
+	})
 }
 
 func (s *session) loadAndSetUp(purpose limits.Purpose) (*limits.Setup, error) {

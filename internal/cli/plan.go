@@ -14,7 +14,7 @@ import (
 
 // survey prepares a launch that has not started.
 func (s *session) survey() (*limits.Setup, error) {
-	if err := s.identify(limits.Survey, ""); err != nil {
+	if err := s.identify(limits.Survey); err != nil {
 		return nil, err
 	}
 	return s.loadAndSetUp(limits.Survey)

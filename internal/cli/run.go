@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -9,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rankbind/bind/limits"
-	"rankbind/bind/program"
 	"rankbind/bind/snapshot"
 	"rankbind/bind/tell"
 	"rankbind/internal/render"
@@ -34,7 +34,7 @@ func (s *session) run() error {
 		return launch.Exec(path, s.operands, s.restore)
 	}
 	launch.KeepIgnoring(unix.SIGCHLD, unix.SIGURG) // a wait may be long; Go needs those two until the exec
-	err = s.identify(limits.Run, program.ScriptPath(s.operands, path))
+	err = s.identify(limits.Run)
 	var rank *tell.Rank
 	switch {
 	case s.job.AlreadyBound():
@@ -83,37 +83,46 @@ func (s *session) apply(rank *tell.Rank) error {
 	if err != nil {
 		return err
 	}
-	warnings := rank.Warnings
-	if strings.Contains(s.env["LD_PRELOAD"], "vgpreload") {
-		warnings = append(warnings, "valgrind is watching rankbind and may miss the program; write 'rankbind valgrind PROGRAM'")
-	}
-	if err := s.warn(rank.Speaks, warnings...); err != nil {
+	if err := s.warnOnce(rank); err != nil {
 		return err
 	}
 	if err := s.warn(true, personal...); err != nil {
 		return err
 	}
 	if s.report {
-		_, _ = io.WriteString(s.stderr, "rankbind: "+render.Report(hostname(), rank.Number, rank.Of, rank.Row)+"\n")
+		_, _ = io.WriteString(s.stderr, "rankbind: "+report(rank)+"\n")
 	}
 	rank.Workers = s.workers(rank.Setup)
 	rank.MPSDir, err = launch.StartMPS(rank)
 	return err
 }
 
+// warnOnce has one rank say what is wrong with the map, and one what is wrong with the command.
+func (s *session) warnOnce(rank *tell.Rank) error {
+	ofCommand := rank.Undone()
+	if strings.Contains(s.env["LD_PRELOAD"], "vgpreload") {
+		ofCommand = append(ofCommand, "valgrind is watching rankbind and may miss the program; write 'rankbind valgrind PROGRAM'")
+	}
+	return cmp.Or(s.warn(rank.Speaks, rank.Warnings...), s.warn(rank.Number == 0, ofCommand...))
+}
+
+// report is a rank's binding in one line.
+func report(rank *tell.Rank) string {
+	line := render.Report(hostname(), rank.Number, rank.Of, rank.Row)
+	if rank.GPUs.Sign != "" && len(rank.Row.GPUs) > 0 {
+		line += render.Clean("; it sees every GPU, because " + rank.GPUs.Sign)
+	}
+	return line
+}
+
 // showRank is --dry-run: the row that a run on an idle node would get.
 func (s *session) showRank() error {
-	script := ""
-	if len(s.operands) > 0 {
-		path, _ := launch.Find(s.operands[0])
-		script = program.ScriptPath(s.operands, path)
-	}
-	if err := s.identify(limits.DryRun, script); err != nil {
+	if err := s.identify(limits.DryRun); err != nil {
 		return err
 	}
 	rank, err := s.place(limits.DryRun)
 	if err == nil {
-		err = s.warn(rank.Speaks, rank.Warnings...)
+		err = s.warnOnce(rank)
 	}
 	switch {
 	case err != nil:
@@ -125,14 +134,14 @@ func (s *session) showRank() error {
 			LocalSize int    `json:"local_size"`
 		}{render.NewRank(rank.Number, rank.Row, rank.Variables()), s.job.Launcher, rank.Of})
 	default:
-		s.out.WriteString(render.Report(hostname(), rank.Number, rank.Of, rank.Row) + "\n")
+		s.out.WriteString(report(rank) + "\n")
 	}
 	return err
 }
 
 // workers returns the changes by which a launcher's workers get bound too.
 func (s *session) workers(setup *limits.Setup) snapshot.Changes {
-	if !setup.Launches() || !setup.Program.PythonExec {
+	if !setup.Program.PythonExec {
 		return s.restore
 	}
 	self, err := os.Executable()
