@@ -88,3 +88,6 @@ func NameGPUs(gpus []GPU) string {
 
 // Denied ends the reason for a GPU that is not this job's, which is no fault.
 const Denied = "is denied by the job's cgroup"
+
+// Denied reports such a GPU.
+func (d Device) Denied() bool { return strings.HasSuffix(d.Unusable, Denied) }

@@ -19,6 +19,7 @@ type List struct {
 	Usable    int    // the vendor's GPUs before any inherited list
 	Inherited string // the variable that filtered them, if any
 	Trimmed   bool   // the environment shows more GPUs than these, or others
+	Withheld  bool   // it is empty only because no list can safely be written
 	Warnings  []string
 
 	env    snapshot.Env
@@ -104,7 +105,7 @@ func All(n *bind.Node, env snapshot.Env) []bind.GPU {
 // explainUnusable warns of GPUs that none can use, unless the job was simply not given them.
 func (l *List) explainUnusable() {
 	for _, gpu := range l.node.GPUs {
-		if gpu.Unusable != "" && !strings.HasSuffix(gpu.Unusable, bind.Denied) {
+		if gpu.Unusable != "" && !gpu.Denied() {
 			l.warn("the node has GPUs, but none can be used: %s (-g 0 ignores them)", gpu.Unusable)
 			return
 		}
@@ -117,7 +118,7 @@ func (l *List) warn(format string, args ...any) {
 
 // LeftAlone returns the list emptied, so that no GPU variable is written, with a warning that says why.
 func (l List) LeftAlone(why string) *List {
-	l.GPUs, l.Warnings = nil, append(slices.Clip(l.Warnings), why+"; the GPUs are left as they are")
+	l.GPUs, l.Withheld, l.Warnings = nil, true, append(slices.Clip(l.Warnings), why+"; the GPUs are left as they are")
 	return &l
 }
 
@@ -208,7 +209,7 @@ func Ordinals(numbers []int) string {
 // those that only other ranks may open.
 func OfVendor(n *bind.Node, env snapshot.Env) []bind.GPU {
 	all := slices.DeleteFunc(All(n, env), func(g bind.GPU) bool {
-		return g.Integrated || g.Display || g.Unusable != "" && !strings.HasSuffix(g.Unusable, bind.Denied)
+		return g.Integrated || g.Display || g.Unusable != "" && !g.Denied()
 	})
 	if len(all) == 0 {
 		return nil

@@ -81,14 +81,16 @@ func (j *Job) CPUsPerTask() (int, error) {
 }
 
 // slurmJobCPUs returns the most CPUs that the job has on any of its nodes, or 0.
-func (j *Job) slurmJobCPUs() int {
-	most := 0
-	for entry := range strings.SplitSeq(j.Env["SLURM_JOB_CPUS_PER_NODE"], ",") {
+func (j *Job) slurmJobCPUs() int { return slices.Max(nodeCounts(j.Env["SLURM_JOB_CPUS_PER_NODE"])) }
+
+// nodeCounts returns the counts in a list such as "2(x3),1"; 0 for one that is no count.
+func nodeCounts(list string) (counts []int) {
+	for entry := range strings.SplitSeq(list, ",") {
 		count, _, _ := strings.Cut(entry, "(")
-		n, _ := bind.CPUCeiling.Count(count)
-		most = max(most, n)
+		n, _ := bind.RankCeiling.Count(count)
+		counts = append(counts, n)
 	}
-	return most
+	return counts
 }
 
 // slurmMasks returns the CPUs of each of a step's n tasks on this node, and

@@ -31,6 +31,10 @@ func (j *Job) localLists() snapshot.Changes {
 	for _, name := range gpus.Variables {
 		value := j.Env[name]
 		local, given := j.starterEnv()[name]
+		// With no list here to compare it with, the batch host's means nothing on another node.
+		if !given && value != "" && value == j.Env["SLURM_JOB_GPUS"] && j.Env["SLURM_JOB_NUM_NODES"] != "1" && j.starterEnv()["SLURM_NODEID"] != "0" {
+			changes[name] = nil
+		}
 		if !given || value == local || value == "" {
 			continue
 		}
@@ -64,20 +68,41 @@ func (j *Job) WithinAllocation(list *gpus.List, node *bind.Node, pool bind.Set, 
 		}
 		return g.Key()
 	})
-	switch {
-	case given == 0 && !asked && j.sharesNode(node, pool):
-		return list.LeftAlone("this Slurm job has part of the node and was given no GPUs (ask Slurm for some, or give -g)"), nil
-	case given == 0 || given >= len(cards):
+	denied := slices.ContainsFunc(node.GPUs, bind.Device.Denied)
+	switch wanted := j.askedSlurmForGPUs(); {
+	case given >= len(cards), given == 0 && (denied || j.tasksOwn(len(cards))):
+		return list, nil
+	case given == 0 && !wanted && !asked && j.sharesNode(node, pool):
+		return list.LeftAlone("this Slurm job has part of the node and was given no GPUs (ask Slurm for some with --gres=gpu:N)"), nil
+	case given == 0 && !wanted:
 		return list, nil
 	}
 	ids, _ := bind.GPUCeiling.Set(env["SLURM_STEP_GPUS"])
 	if len(ids) == 0 && env["SLURM_JOB_NUM_NODES"] == "1" {
 		ids, _ = bind.GPUCeiling.Set(env["SLURM_JOB_GPUS"])
 	}
-	if len(ids) != given || ids[given-1] >= len(cards) {
-		return list.LeftAlone(fmt.Sprintf("Slurm gave the job %d of the %d GPUs without saying which (drop --gpu-bind=none)", given, len(cards))), nil
+	switch {
+	case len(ids) > 0 && ids[len(ids)-1] < len(cards) && (given == 0 || len(ids) == given):
+		return list.Only(slices.Concat(bind.Pick(cards, ids)...)), nil
+	case given == 0:
+		return list.LeftAlone("Slurm does not tell this launcher which of the node's GPUs are the job's (launch with srun, or ask for them with --gres=gpu:N in a batch job)"), nil
 	}
-	return list.Only(slices.Concat(bind.Pick(cards, ids)...)), nil
+	return list.LeftAlone(fmt.Sprintf("Slurm gave the job %d of the %d GPUs without saying which (drop --gpu-bind=none)", given, len(cards))), nil
+}
+
+// askedSlurmForGPUs reports a job that has GPUs, whatever else its variables say. From
+// Slurm 25.11, the step that starts MPI's daemons has no list if they were asked for by task.
+func (j *Job) askedSlurmForGPUs() bool {
+	return j.Env.Has("SLURM_JOB_ID") && (j.Env.First("SLURM_GPUS_PER_TASK", "SLURM_NTASKS_PER_GPU", "SLURM_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_JOB_GPUS") != "" ||
+		strings.Contains(j.Env["SLURM_TRES_PER_TASK"]+j.Env["SLURM_TRES_BIND"], "gpu"))
+}
+
+// tasksOwn reports that the job's tasks on each of its nodes have at least so many GPUs between them.
+func (j *Job) tasksOwn(cards int) bool {
+	_, text, _ := strings.Cut(j.Env["SLURM_TRES_PER_TASK"], "gpu")
+	text, _, _ = strings.Cut(text, ",")
+	each, _ := bind.GPUCeiling.Count(text[strings.LastIndexAny(text, "=:")+1:])
+	return each*slices.Min(nodeCounts(j.Env["SLURM_TASKS_PER_NODE"])) >= cards
 }
 
 // sharesNode reports that a Slurm job has only part of the node, by its count

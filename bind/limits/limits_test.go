@@ -140,6 +140,7 @@ const (
 	wholeStep  = srun + "SLURM_GPUS_ON_NODE=4 SLURM_CPUS_ON_NODE=16 "
 	roundMasks = "{0-3|8-11|4-7|12-15}"
 	roundStep  = wholeStep + "SLURM_CPU_BIND_LIST=0x000F,0x0F00,0x00F0,0xF000 "
+	perTask    = "SLURM_JOB_ID=1 SLURM_TRES_PER_TASK=cpu=4,gres/gpu=1 "
 	proxyStep  = "SLURM_JOB_ID=1 SLURM_STEP_ID=0 SLURM_LOCALID=0 SLURM_STEP_TASKS_PER_NODE=1 "
 
 	byCores = "0-3/3 4-7/2 8-11/1 12-15/0"
@@ -170,6 +171,14 @@ var scenes = map[string]scene{
 	"a user's empty list":            {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=0,1", env: hydra + "CUDA_VISIBLE_DEVICES=", want: "0-7 8-15"},
 	"a user's UUIDs":                 {ranks: 1, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=0,1", env: hydra + "CUDA_VISIBLE_DEVICES=GPU-a1", want: "8-11/1"},
 	"the first node's UUIDs, copied": {ranks: 1, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + "CUDA_VISIBLE_DEVICES=GPU-a1", env: hydra + "CUDA_VISIBLE_DEVICES=GPU-b0", want: "8-11/1"},
+
+	"Slurm 26's daemons, in a cgroup": {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + perTask, env: hydra + perTask, open: "0-1", pool: "8-15", want: "8-11/1 12-15/0"},
+	"in a batch job on one node":      {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + perTask + "SLURM_JOB_NUM_NODES=1 SLURM_JOB_GPUS=2,3", env: hydra + perTask, want: "0-3/3 4-7/2"},
+	"with a task for every GPU":       {ranks: 4, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + perTask, env: hydra + perTask + "SLURM_TASKS_PER_NODE=4(x2)", want: byCores},
+	"with nothing to go by": {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + perTask, env: hydra + perTask + "SLURM_TASKS_PER_NODE=4,2",
+		options: func(o *limits.Options) { o.GPUsPerRank = 1 }, want: "0-7 8-15", warns: "--gres=gpu:N"},
+	"with the batch host's list": {ranks: 2, launcher: "hydra_pmi_proxy", launcherEnv: proxyStep + perTask + "SLURM_NODEID=1",
+		env: hydra + perTask + "SLURM_JOB_NUM_NODES=2 SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=0,1", want: "0-7 8-15", warns: "--gres=gpu:N"},
 
 	"Slurm's pool is all its tasks' masks": {ranks: 4, launcher: "slurmstepd", env: srun + "SLURM_CPU_BIND_LIST=0x000F,0x0F00,0x00F0,0xF000", masks: roundMasks, want: byCores},
 	"--gpus-per-task":                      {ranks: 4, launcher: "slurmstepd", env: roundStep + "CUDA_VISIBLE_DEVICES={r}", masks: roundMasks, want: byGPUs},

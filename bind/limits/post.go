@@ -83,6 +83,9 @@ func (s *Setup) post() (*Post, error) {
 func (s *Setup) share() (share bind.Share, err error) {
 	opts := s.Options
 	share = bind.Share{Cores: s.cores(), GPUsPerRank: max(opts.GPUsPerRank, 0), Small: opts.small(s.Job) && !s.keepsAll(), ThreadsPerCore: opts.ThreadsPerCore}
+	if s.GPUs.List.Withheld {
+		share.GPUsPerRank = 0
+	}
 	// Of a nested count such as "4,2", the outer level is sure to run.
 	outer, _, _ := strings.Cut(s.Job.UserThreads(), ",")
 	if share.MinThreads, _ = bind.CPUCeiling.Count(outer); opts.Threads > 0 {
