@@ -98,13 +98,18 @@ func (n *Node) threadRow(cpus Set, threadsPerCore int) Rank {
 	if threadsPerCore == 0 {
 		return n.Row(cpus, nil)
 	}
+	row := n.Row(n.KeepThreads(cpus, threadsPerCore), nil)
+	row.Threads = len(row.CPUs)
+	return row
+}
+
+// KeepThreads returns the first few of each core's CPUs in a set.
+func (n *Node) KeepThreads(cpus Set, each int) Set {
 	var kept []int
 	for _, core := range n.CoresOf(cpus) {
-		kept = append(kept, keepThreads(n.Cores[core].CPUs.Intersect(cpus), threadsPerCore)...)
+		kept = append(kept, keepThreads(n.Cores[core].CPUs.Intersect(cpus), each)...)
 	}
-	row := n.Row(intoSet(kept), nil)
-	row.Threads = len(kept)
-	return row
+	return intoSet(kept)
 }
 
 // threadCap returns the most threads for a rank at which all stay within granted.

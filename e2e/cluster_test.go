@@ -7,7 +7,7 @@ import "testing"
 // The node has two sockets, and cores of two threads. GPU g is beside CPUs 8*(3-g) to 8*(3-g)+7.
 func TestOnAClustersNode(t *testing.T) {
 	t.Parallel()
-	need(t, "slurmd", "slurmctld", "munged", "mpirun.openmpi")
+	need(t, "slurmd", "slurmctld", "munged", "mpirun.openmpi", "tools/impi_rt")
 	const (
 		job    = "salloc -Q --exclusive --gres=gpu:4 "
 		app    = " rankbind where RANKBIND_MY_GPUS"
@@ -26,6 +26,10 @@ func TestOnAClustersNode(t *testing.T) {
 		"mpiexec.hydra -n 4 -gpus-per-proc 1"+app, byGPUs,
 		"mpirun.openmpi -n 4"+site+app, byGPUs,
 		job+"srun -n2 --cpu-bind=map_cpu:26,9"+app, "0 26"+gpu0+"; 1 9"+gpu2,
+		job+"srun -n2 --cpu-bind=map_ldom:3,0"+app, "0 24-31"+gpu0+"; 1 0-7"+gpu3,
+		job+"srun -n4 --hint=nomultithread rankbind where", "0 0,2,4,6; 1 8,10,12,14; 2 16,18,20,22; 3 24,26,28,30",
+		job+"srun -n4 -c8 --mem-bind=local rankbind"+policy, "bind:0; bind:1; bind:2; bind:3",
+		tools+"/impi_rt/bin/mpiexec -n 4"+app, byCores,
 		// GPU 0 has no core in this step, and its rank does not crowd the one beside GPU 1.
 		job+"srun -n3 -c8 --gpus-per-task=1"+app+" 2>said", "0 0-7"+gpu0+"; 1 16-23"+gpu1+"; 2 8-15"+gpu2,
 		"grep -c 'rank 0 on another socket than the GPU.*enforce-binding' said", "1",

@@ -3,9 +3,6 @@ package job
 import (
 	"errors"
 	"fmt"
-	"path"
-	"slices"
-	"strings"
 
 	"rankbind/bind"
 )
@@ -24,31 +21,24 @@ type CPUs struct {
 }
 
 // CPUs finds the CPU pool. allGPUs says that the rank can use every GPU of the node.
-func (j *Job) CPUs(allGPUs bool) (CPUs, error) {
+func (j *Job) CPUs(node *bind.Node, allGPUs bool) (CPUs, error) {
 	switch {
 	case len(j.Self.Mask) == 0:
 		return CPUs{}, errors.New("binding needs Linux; here only plan and topo work, with --topology")
 	case j.row.cpus != nil:
-		return j.row.cpus(j, allGPUs)
+		return j.row.cpus(j, node, allGPUs)
 	case j.Starter != nil && len(j.Starter.Mask.Intersect(j.Cpuset)) > 0:
 		// A container between the two may have a smaller cpuset.
-		return j.launcherCPUs(j.Starter.Mask.Intersect(j.Cpuset)), nil
+		return j.launcherCPUs(node, j.Starter.Mask.Intersect(j.Cpuset)), nil
 	}
 	if placed := j.placed(nil); placed != "" {
 		return CPUs{Pool: j.Cpuset, Own: j.Self.Mask, Source: placed}, nil
 	}
-	return ownMask(j, allGPUs)
-}
-
-func (j *Job) placed(starterMask bind.Set) string {
-	if j.row.placed == nil {
-		return ""
-	}
-	return j.row.placed(j, starterMask)
+	return ownMask(j, node, allGPUs)
 }
 
 // ownMask is for when only this rank's mask is known.
-func ownMask(j *Job, _ bool) (CPUs, error) {
+func ownMask(j *Job, _ *bind.Node, _ bool) (CPUs, error) {
 	if j.Size == 1 || len(j.Self.Mask) >= len(j.Cpuset) {
 		return CPUs{Pool: j.Self.Mask, Source: "this process's mask"}, nil
 	}
@@ -59,9 +49,18 @@ func ownMask(j *Job, _ bool) (CPUs, error) {
 
 // launcherCPUs takes the launcher's mask: it has the job's CPUs, wherever it
 // then pinned each rank.
-func (j *Job) launcherCPUs(mask bind.Set) CPUs {
+func (j *Job) launcherCPUs(node *bind.Node, mask bind.Set) CPUs {
 	cpus := CPUs{Pool: mask, Source: fmt.Sprintf("the mask of %s (pid %d)", j.Starter.Name, j.Starter.PID)}
-	switch placed := j.placed(mask); {
+	placed := j.placed(mask)
+	if j.row.excludes != nil && placed == "" {
+		// A list that cannot be followed at least keeps each rank where the launcher put it.
+		if left, source := j.row.excludes(j, node, mask); len(left) == 0 {
+			placed = source
+		} else if source != "" {
+			return CPUs{Pool: left, Source: cpus.Source + ", and " + source}
+		}
+	}
+	switch {
 	case placed != "":
 		cpus.Source, cpus.Dealt = placed, j.row.mayDeal
 	case len(mask) >= min(j.Size, len(j.Cpuset)):
@@ -79,62 +78,8 @@ func (j *Job) launcherCPUs(mask bind.Set) CPUs {
 	return cpus
 }
 
-const maskBetween = "a mask set between the launcher and rankbind"
-
-// narrowed reports that the rank's mask is not that of the launcher's process.
-func (j *Job) narrowed(starterMask bind.Set) bool {
-	return starterMask != nil && j.seen.named && !slices.Equal(j.Self.Mask, starterMask)
-}
-
-// anyMaskPlaces is for the launchers that bind nothing themselves.
-func anyMaskPlaces(j *Job, starterMask bind.Set) string {
-	if starterMask != nil && (j.seen.named || j.id() != "") && !slices.Equal(j.Self.Mask, starterMask) {
-		return maskBetween
-	}
-	return ""
-}
-
-func hydraPlaced(j *Job, mask bind.Set) string {
-	if name := j.Env.First("HYDRA_USER_PROVIDED_BINDING", "I_MPI_PIN_PROCESSOR_LIST"); name != "" {
-		return name
-	}
-	// MPICH's Hydra binds only when told to, and Intel's unless told not to.
-	intel := j.Env.First("I_MPI_HYDRA_UUID", "I_MPI_PIN_INFO") != ""
-	if j.narrowed(mask) && (!intel || slices.Contains([]string{"0", "off", "no", "disable"}, strings.ToLower(j.Env["I_MPI_PIN"]))) {
-		return maskBetween
-	}
-	return ""
-}
-
-func openMPIPlaced(j *Job, mask bind.Set) string {
-	if name := j.Env.First("OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_hwloc_base_cpu_list", "OMPI_MCA_orte_rankfile", "OMPI_MCA_rmaps_rank_file_path"); name != "" {
-		return name
-	}
-	// Version 4 says when it has bound a rank. Version 5 leaves no trace but its command line.
-	unbound := j.Env.Has("OMPI_MCA_mpi_oversubscribe") && !j.Env.Has("OMPI_MCA_orte_bound_at_launch") ||
-		j.Env["OMPI_MCA_hwloc_base_binding_policy"] == "none" || j.Env["PRTE_MCA_hwloc_default_binding_policy"] == "none"
-	if j.Starter != nil && j.Starter.Name == "prterun" {
-		previous := ""
-		for _, arg := range append([]string{j.Env["PRTE_MCA_rmaps_default_mapping_policy"]}, j.Starter.Args...) {
-			if path.Base(arg) == "rankbind" {
-				break
-			}
-			option := strings.ToLower(strings.TrimLeft(arg, "-"))
-			if arg != option && slices.Contains([]string{"cpu-set", "cpu-list", "rankfile", "rf"}, option) ||
-				strings.Contains(option, "pe-list=") || strings.Contains(option, "rankfile:") {
-				return "mpirun's " + arg
-			}
-			unbound, previous = unbound || option == "bind-to=none" || previous == "bind-to" && option == "none", option
-		}
-	}
-	if unbound && j.narrowed(mask) {
-		return maskBetween
-	}
-	return ""
-}
-
 // jsrunCPUs plans a resource set that is the whole node, and keeps any other.
-func jsrunCPUs(j *Job, allGPUs bool) (CPUs, error) {
+func jsrunCPUs(j *Job, _ *bind.Node, allGPUs bool) (CPUs, error) {
 	if allGPUs {
 		return CPUs{Pool: j.Cpuset, Source: "the resource set's cpuset"}, nil
 	}

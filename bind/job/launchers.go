@@ -22,16 +22,17 @@ type launcher struct {
 	byID     bool // no one process lasts just as long as the job, so only id names it
 
 	// The rest are optional.
-	active    func(snapshot.Env) bool                         // its variables are in force; by default, rank is set
-	isTask    func(env snapshot.Env, pid int) bool            // it started that very process. Such a launcher is never known by fresh variables.
-	disowns   func(*Job) string                               // why the process is no rank after all
-	localRank func(*Job) (number, error)                      // by default, from rank
-	localSize func(*Job) (number, error)                      // by default, from size
-	cpus      func(*Job, bool) (CPUs, error)                  // by default, from its process's mask
-	placed    func(*Job, bind.Set) string                     // how the user placed the ranks, given its process's mask
-	mayDeal   bool                                            // what placed finds may be its own even dealing instead
-	lists     func(*Job) snapshot.Changes                     // what makes the inherited GPU lists mean what it meant
-	given     func(*Job, *bind.Node, int) (all int, own bool) // the job's GPUs here, and whether a list of so many may be this rank's alone
+	active    func(snapshot.Env) bool                             // its variables are in force; by default, rank is set
+	isTask    func(env snapshot.Env, pid int) bool                // it started that very process. Such a launcher is never known by fresh variables.
+	disowns   func(*Job) string                                   // why the process is no rank after all
+	localRank func(*Job) (number, error)                          // by default, from rank
+	localSize func(*Job) (number, error)                          // by default, from size
+	cpus      func(*Job, *bind.Node, bool) (CPUs, error)          // by default, from its process's mask
+	placed    func(*Job, bind.Set) string                         // how the user placed the ranks, given its process's mask
+	excludes  func(*Job, *bind.Node, bind.Set) (bind.Set, string) // what the user has left of that mask, and by which setting
+	mayDeal   bool                                                // what placed finds may be its own even dealing instead
+	lists     func(*Job) snapshot.Changes                         // what makes the inherited GPU lists mean what it meant
+	given     func(*Job, *bind.Node, int) (all int, own bool)     // the job's GPUs here, and whether a list of so many may be this rank's alone
 }
 
 // Cures are the advice that lifts each of a launcher's limits.
@@ -56,12 +57,12 @@ var launchers = [...]launcher{
 		id: []string{"HOROVOD_GLOO_RENDEZVOUS_PORT"}, command: "horovodrun -np %d", training: true, placed: anyMaskPlaces, byID: true, given: sharedList},
 	{name: "openmpi", rank: []string{"OMPI_COMM_WORLD_LOCAL_RANK"}, size: []string{"OMPI_COMM_WORLD_LOCAL_SIZE"}, world: []string{"OMPI_COMM_WORLD_SIZE"},
 		id: []string{"PMIX_NAMESPACE"}, processes: []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "orterun", "orted", "prterun", "prted", "prte"},
-		command: "mpirun -n %d", cures: Cures{Placed: "drop mpirun's --rankfile, --cpu-set or pe-list, or the taskset after it"}, placed: openMPIPlaced},
+		command: "mpirun -n %d", cures: Cures{Placed: "drop mpirun's --rankfile, --cpu-set or pe-list, or the taskset after it"}, placed: openMPIPlaced, excludes: openMPIExcludes},
 	{name: "mvapich", rank: []string{"MV2_COMM_WORLD_LOCAL_RANK", "MVP_COMM_WORLD_LOCAL_RANK"},
 		size: []string{"MV2_COMM_WORLD_LOCAL_SIZE", "MVP_COMM_WORLD_LOCAL_SIZE"}, world: []string{"MV2_COMM_WORLD_SIZE", "MVP_COMM_WORLD_SIZE"},
-		processes: []string{"mpispawn"}, command: "mpirun_rsh -np %d"},
+		processes: []string{"mpispawn"}, placed: anyMaskPlaces, command: "mpirun_rsh -np %d"},
 	{name: "hydra", rank: []string{"MPI_LOCALRANKID"}, size: []string{"MPI_LOCALNRANKS"}, world: []string{"PMI_SIZE"},
-		processes: []string{"hydra_pmi_proxy", "pmi_proxy"}, command: "mpiexec -n %d", proxied: true, placed: hydraPlaced,
+		processes: []string{"hydra_pmi_proxy", "pmi_proxy"}, command: "mpiexec -n %d", proxied: true, placed: hydraPlaced, excludes: intelExcludes,
 		cures: Cures{Placed: "drop mpiexec's -bind-to, or I_MPI_PIN_PROCESSOR_LIST", Lists: "drop -gpus-per-proc, or whatever sets each rank's GPU list"}},
 	{name: "jsrun", rank: []string{"JSM_NAMESPACE_LOCAL_RANK"}, size: []string{"JSM_NAMESPACE_LOCAL_SIZE"}, world: []string{"JSM_NAMESPACE_SIZE"},
 		id: []string{"LSB_JOBID", "PMIX_NAMESPACE"}, processes: []string{"jsmd"}, command: "jsrun -r 1 -c ALL_CPUS -g ALL_GPUS -a %d",

@@ -11,9 +11,13 @@ import (
 
 // slurmCPUs takes the union of the tasks' masks. slurmstepd's own mask is the
 // whole node even on a shared one.
-func slurmCPUs(j *Job, allGPUs bool) (CPUs, error) {
+func slurmCPUs(j *Job, node *bind.Node, allGPUs bool) (CPUs, error) {
 	masks, byHand, err := slurmMasks(j.Env, j.Size)
 	own, step := j.Self.Mask, j.stepCPUs()
+	// --hint=nomultithread sets this too.
+	if threads, _ := slurmNumber(j.Env, "SLURM_THREADS_PER_CORE", bind.CPUCeiling); threads > 0 && step != nil {
+		step = node.KeepThreads(step, threads)
+	}
 	switch kind := j.Env["SLURM_CPU_BIND_TYPE"]; {
 	case err != nil:
 		return CPUs{}, err
@@ -22,10 +26,12 @@ func slurmCPUs(j *Job, allGPUs bool) (CPUs, error) {
 			return CPUs{Pool: j.Ancestors[j.seen.at-1].Mask.Union(own), Own: own, Source: maskBetween}, nil
 		}
 		return CPUs{Pool: own, Source: "the task's mask, which Slurm did not narrow"}, nil
+	case strings.Contains(kind, "map_ldom") || strings.Contains(kind, "mask_ldom"):
+		return CPUs{Pool: step.Union(own), Own: own, Source: "srun's --cpu-bind"}, nil
 	case len(masks) == 0 && step != nil:
 		return CPUs{Pool: step, Source: "the cpuset, which has SLURM_CPUS_ON_NODE CPUs"}, nil
 	case len(masks) == 0:
-		return ownMask(j, allGPUs)
+		return ownMask(j, node, allGPUs)
 	}
 	cpus := CPUs{Pool: bind.UnionOf(masks...), Source: "SLURM_CPU_BIND_LIST"}
 	switch mine := masks[j.Rank%len(masks)]; {
@@ -37,11 +43,6 @@ func slurmCPUs(j *Job, allGPUs bool) (CPUs, error) {
 		cpus.Step = step
 	}
 	return cpus, nil
-}
-
-// narrowedByScript reports that the task is a script, and that it gave this process another mask.
-func (j *Job) narrowedByScript() bool {
-	return j.Starter != nil && j.seen.at > 0 && j.narrowed(j.Ancestors[j.seen.at-1].Mask)
 }
 
 // stepCPUs returns the cpuset if it is known to be the step's, and otherwise nil.
@@ -121,4 +122,15 @@ func slurmMasks(env snapshot.Env, n int) (masks []bind.Set, byHand bool, err err
 	}
 	// Slurm writes its own masks with 0x, and hands the user's on without.
 	return masks, numbers || !strings.HasPrefix(list, "0x"), nil
+}
+
+// Membind returns the policy that the user asked srun for, if that has to follow the rank's cores.
+func (j *Job) Membind() bind.Membind {
+	switch kind := j.Env["SLURM_MEM_BIND_TYPE"]; {
+	case j.row.isTask == nil || !strings.Contains(kind, "local"):
+		return ""
+	case strings.Contains(j.Env["SLURM_MEM_BIND"], "prefer"):
+		return bind.Preferred
+	}
+	return bind.Local
 }

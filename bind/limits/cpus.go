@@ -41,7 +41,7 @@ func (f Facts) jobCPUs(list *gpus.List) (job.CPUs, error) {
 	case f.Purpose == Divide:
 		return job.CPUs{Pool: j.Self.Mask, Source: "the rank's share"}, nil
 	}
-	cpus, err := j.CPUs(len(list.GPUs) > 0 && len(list.Compute()) >= len(gpus.OfVendor(f.Node, j.Env)))
+	cpus, err := j.CPUs(f.Node, len(list.GPUs) > 0 && len(list.Compute()) >= len(gpus.OfVendor(f.Node, j.Env)))
 	switch {
 	case (opts.AllCPUs || opts.CPUs != nil || opts.CPUMap != nil && len(cpus.Own) > 0 && cpus.Warning != "") && len(j.Cpuset) > 0:
 		return job.CPUs{Pool: j.Cpuset, Source: "the whole cpuset"}, nil

@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"cmp"
 	"slices"
 
 	"rankbind/bind"
@@ -96,7 +97,7 @@ func asListed(own, list []bind.GPU, reordered bool) []bind.GPU {
 
 // AddMemory gives a row this rank's memory policy, which no sibling needs to know.
 func (s *Setup) AddMemory(row *bind.Rank) (err error) {
-	row.Memory, err = s.Node.Policy(s.Options.Membind, row.NUMA)
+	row.Memory, err = s.Node.Policy(cmp.Or(s.Options.Membind, s.Job.Membind()), row.NUMA)
 	return err
 }
 

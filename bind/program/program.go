@@ -64,12 +64,15 @@ var signs = [...]func(*Traits, search){
 	},
 	// A needless warning or, under --soft, a rank that is left as it was.
 	func(t *Traits, s search) {
-		t.SetsGPUs, t.Binds = s.first(setsGPUs), s.names("numactl", "taskset", "hwloc-bind") != ""
+		t.SetsGPUs, t.Binds = s.first(setsGPUs), s.names(Binders[:]...) != ""
 		if s.names("run", "exec") != "" {
 			t.ResetsMask = s.names("podman", "podman-hpc", "docker")
 		}
 	},
 }
+
+// Binders are the programs that run another under a mask.
+var Binders = [...]string{"numactl", "taskset", "hwloc-bind", "likwid-pin"}
 
 var (
 	tensorRT   = [...]string{"trtllm-serve", "trtllm-bench", "trtllm-eval", "trtllm-llmapi-launch"}
