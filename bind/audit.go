@@ -36,6 +36,9 @@ func Audit(node *Node, ranks []Rank, cpus Set, gpus []GPU) []Finding {
 
 	// A near core is to be had if it is idle or serves a rank that it is far from.
 	toBeHad := filter(node.CoresOf(cpus), func(core int) bool { return use.cores[core] == 0 || use.near[core] < use.cores[core] })
+	if len(use.far) > 0 && !node.couldBeNearer(ranks, cpus, use) {
+		toBeHad = nil
+	}
 	for _, i := range use.far {
 		r := ranks[i]
 		if slices.ContainsFunc(toBeHad, func(core int) bool { return !node.Cores[core].far(r.GPUs) }) {
@@ -64,6 +67,45 @@ func Audit(node *Node, ranks []Rank, cpus Set, gpus []GPU) []Finding {
 		report("busy-threads", Set{i}, "the rank has %d busy threads on %s", ranks[i].Threads, Count(len(ranks[i].CPUs), "CPU"))
 	}
 	return findings
+}
+
+// couldBeNearer reports that the rules would put these ranks nearer to the GPUs
+// that they have. If they share no cores, that must also hold at their present sizes.
+func (n *Node) couldBeNearer(ranks []Rank, cpus Set, use *usage) bool {
+	req := Keeping(ranks, UnionOf(append(mapped(ranks, func(r Rank) Set { return r.CPUs }), cpus)...))
+	farness := func(ranks []Rank) int {
+		return sum(ranks, func(r Rank) int {
+			near := UnionOf(mapped(r.GPUs, func(g GPU) Set { return g.NUMA })...)
+			return 1000 * sum(n.CoresOf(r.CPUs), func(core int) int { return n.distanceToCore(near, &n.Cores[core]) }) / r.Cores
+		})
+	}
+	nearer := func() bool {
+		plan, err := Map(n, req)
+		return err != nil || farness(plan.Ranks) < farness(ranks)
+	}
+	if byDefault := nearer(); !byDefault || slices.Max(use.cores) > 1 {
+		return byDefault
+	}
+	for i, r := range ranks {
+		req.Ranks[i].Cores = r.Cores
+	}
+	return nearer()
+}
+
+// Keeping returns the request of running ranks that may use any of some CPUs, and keep their GPUs.
+func Keeping(ranks []Rank, cpus Set) Request {
+	req := Request{CPUs: cpus}
+	for _, r := range ranks {
+		var own []int
+		for _, gpu := range r.GPUs {
+			if Position(req.GPUs, gpu.Key()) < 0 {
+				req.GPUs = append(req.GPUs, gpu)
+			}
+			own = append(own, Position(req.GPUs, gpu.Key()))
+		}
+		req.Ranks = append(req.Ranks, &Limits{CPUs: cpus, GPUs: intoSet(own), FixedGPUs: true})
+	}
+	return req
 }
 
 // betterAdapters says whether all of a rank's adapters are "dead" or "far", and

@@ -103,10 +103,49 @@ func (c *Core) domain() int {
 }
 
 // The boundaries that a share should not cross, finest first.
+const (
+	l3Level = iota
+	numaLevel
+	socketLevel
+)
+
 var boundaries = [...]func(*Core) int{
 	func(c *Core) int { return c.L3 },
 	(*Core).domain,
 	func(c *Core) int { return c.Socket },
+}
+
+// A bin is a part of the node that ranks are spread over.
+type bin struct {
+	core       *Core // its first
+	room, most int   // units, and ranks
+}
+
+// spreadEvenly counts the ranks for each bin: evenly over the sockets, then over
+// each one's NUMA nodes, then over their bins, as far as those hold them. Unlike
+// parts have like caches and bandwidth, so room only breaks ties.
+func spreadEvenly(n int, bins []bin, level int) []int {
+	parts := GroupBy(Sequence(len(bins)), func(i int) int {
+		if level == l3Level {
+			return i
+		}
+		return boundaries[level](bins[i].core)
+	})
+	shares := apportion(n, parts,
+		func(part []int) int { return sum(part, func(i int) int { return bins[i].most }) },
+		func(part []int, r int) (float64, float64) {
+			return -float64(r), float64(sum(part, func(i int) int { return bins[i].room }))
+		})
+	if level == l3Level {
+		return shares
+	}
+	counts := make([]int, len(bins))
+	for at, part := range parts {
+		for k, ranks := range spreadEvenly(shares[at], Pick(bins, part), level-1) {
+			counts[part[k]] = ranks
+		}
+	}
+	return counts
 }
 
 // divide cuts n shares of the given size out of units, in order. It keeps them
@@ -122,9 +161,7 @@ func (p *pool) divideBelow(levels int, units []int, n, size int) [][]int {
 		if parts == nil {
 			continue
 		}
-		counts := apportion(n, parts,
-			func(part []int) int { return len(part) / size },
-			func(part []int, r int) (float64, float64) { return ratio(len(part), r), 0 })
+		counts := spreadEvenly(n, mapped(parts, func(part []int) bin { return bin{p.units[part[0]].core, len(part), len(part) / size} }), socketLevel)
 		for i, part := range parts {
 			if counts[i] > 0 {
 				shares = append(shares, p.divideBelow(level, part, counts[i], size)...)

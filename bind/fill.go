@@ -78,9 +78,8 @@ func (p *pool) besideLead(share []int, r *reach, gpus []int, want int) []int {
 // shrink cuts each share down to size, or divides units afresh if only that
 // keeps every share inside an L3 group.
 func (p *pool) shrink(shares [][]int, units []int, size int) [][]int {
-	const l3 = 0
-	crosses := func(share []int) bool { return p.partsThatFit(l3, share, 1, size) == nil }
-	if slices.ContainsFunc(shares, crosses) && p.partsThatFit(l3, units, len(shares), size) != nil {
+	crosses := func(share []int) bool { return p.partsThatFit(l3Level, share, 1, size) == nil }
+	if slices.ContainsFunc(shares, crosses) && p.partsThatFit(l3Level, units, len(shares), size) != nil {
 		return p.divide(units, len(shares), size)
 	}
 	return mapped(shares, func(share []int) []int { return p.divide(share, 1, size)[0] })

@@ -3,6 +3,7 @@ package bind
 import (
 	"cmp"
 	"slices"
+	"sort"
 )
 
 // A home is the zones that a rank should be near, within its reach.
@@ -100,13 +101,17 @@ func (p *pool) homesInZones(r *reach, n int) []*home {
 	return mapped(runs, func(run []int) *home { return p.home(r, run) })
 }
 
-// spread picks one of zones for each of n ranks, in proportion to their room.
+// spread picks one of zones for each of n ranks, as evenly as it can while the smallest share is as large as it can be.
 func (p *pool) spread(n int, zones []int) []int {
 	room := func(z int) int { return p.zones[z].room }
-	total := max(1, sum(zones, room))
-	counts := apportion(n, zones,
-		func(z int) int { return max(room(z), 1) * ceilDiv(n, total) },
-		func(z, r int) (float64, float64) { return ratio(room(z), r), 0 })
+	total := sum(zones, room)
+	share := sort.Search(total, func(less int) bool { return sum(zones, func(z int) int { return room(z) / (less + 1) }) < n })
+	counts := spreadEvenly(n, mapped(zones, func(z int) bin {
+		if share == 0 {
+			return bin{p.zones[z].core, room(z), max(room(z), 1) * ceilDiv(n, max(total, 1))}
+		}
+		return bin{p.zones[z].core, room(z), room(z) / share}
+	}), socketLevel)
 	var picks []int
 	for i, z := range zones {
 		picks = append(picks, slices.Repeat([]int{z}, counts[i])...)

@@ -3,6 +3,7 @@ package bind
 import (
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -112,10 +113,10 @@ func (a *adviser) useCores(idle Set) string {
 	return ""
 }
 
-// comeNear offers the near cores that the worst placed rank has as every rank's number.
+// comeNear offers the most cores at which every rank is near.
 func (a *adviser) comeNear() string {
-	cores := slices.Min(mapped(Pick(a.plan.Ranks, a.use.far), func(r Rank) int {
-		return count(a.node.CoresOf(r.CPUs), func(core int) bool { return !a.node.Cores[core].far(r.GPUs) })
-	}))
-	return a.offer(len(a.req.Ranks), max(cores, 1), func(_ *Plan, u *usage) bool { return len(u.far) == 0 }, "-c %d keeps every rank near.", max(cores, 1))
+	offer := func(cores int) string {
+		return a.offer(len(a.req.Ranks), cores, func(_ *Plan, u *usage) bool { return len(u.far) == 0 }, "-c %d keeps every rank near.", cores)
+	}
+	return offer(max(1, sort.Search(smallestShare(a.plan), func(less int) bool { return offer(less+1) == "" })))
 }

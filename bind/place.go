@@ -74,7 +74,7 @@ func (p *pool) place(dealt [][]int) ([]assignment, error) {
 			return nil, errSpans(s.Cores)
 		}
 	}
-	got = p.straighten(groups, sizes, got, gpus)
+	got = p.straighten(groups, sizes, p.keepWhole(groups, sizes, got, gpus), gpus)
 	return Pick(p.assignments(groups, got, gpus), p.inCoreOrder(got, gpus)), nil
 }
 

@@ -78,6 +78,9 @@ func (p *pool) size(groups []coreGroup, gpus [][]int, open []bool) sizes {
 			}
 		}
 		least, most = p.bounds(groups, s.share, equal)
+		for n, group := range groups {
+			most[n] = p.insideL3(group, open, least[n], most[n])
+		}
 	}
 	floor := make([]int, len(p.seats))
 	for n, group := range groups {
@@ -110,6 +113,22 @@ func (p *pool) growShares(groups []coreGroup, open []bool) ([]int, *bookings) {
 		})
 	}
 	return share, book
+}
+
+// insideL3 returns the largest size from least to most at which a group's shares
+// each fit inside an L3 group, where the user gave a thread count; otherwise most.
+// A rank that is alone keeps its size, since the count may be for its workers.
+func (p *pool) insideL3(group coreGroup, open []bool, least, most int) int {
+	if group.MinThreads == 0 || len(group.spare) > 0 || group.Cores == SocketCores || len(p.req.Ranks) == 1 {
+		return most
+	}
+	units := filter(p.unitsOf(group.zones), func(u int) bool { return open[u] })
+	for size := most; size >= least; size-- {
+		if p.partsThatFit(l3Level, units, len(group.seats), size) != nil {
+			return size
+		}
+	}
+	return most
 }
 
 // threadCores is the cores that a rank's OpenMP threads need.
