@@ -27,10 +27,11 @@ type Adapter struct {
 	Rate       int // Gb/s; 0 if unknown
 	Management bool
 	Model      string
+	Unusable   string // why this process cannot open it
 }
 
 // Works reports whether a job's traffic can go through the adapter.
-func (a Adapter) Works() bool { return len(a.Ports) > 0 && !a.Management }
+func (a Adapter) Works() bool { return len(a.Ports) > 0 && !a.Management && a.Unusable == "" }
 
 // AdapterNames joins the adapters' names with commas.
 func AdapterNames(adapters []Adapter) string {

@@ -53,28 +53,42 @@ func Split(list string) []string {
 
 // named returns the adapters, cut down to the ports, that entries name, and the entries that name none.
 func named(adapters []bind.Adapter, entries []string) (found []bind.Adapter, unknown []string) {
-	unknown = slices.Clone(entries)
+	used := make([]bool, len(entries))
 	for _, a := range adapters {
 		var ports bind.Set
 		listed := false
-		unknown = slices.DeleteFunc(unknown, func(entry string) bool {
+		for i, entry := range entries {
 			name, port, hasPort := strings.Cut(entry, ":")
-			if name != a.Name {
-				return false
+			if !matches(name, a.Name) {
+				continue
 			}
-			if n, _ := strconv.Atoi(port); hasPort {
-				ports = ports.Union(a.Ports.Intersect(bind.Set{n}))
-			} else {
-				ports = a.Ports
-			}
-			listed = true
-			return true
-		})
+			listed, used[i] = true, true
+			ports = ports.Union(slices.DeleteFunc(slices.Clone(a.Ports), func(n int) bool { return hasPort && !matches(port, strconv.Itoa(n)) }))
+		}
 		if a.Ports = ports; listed {
 			found = append(found, a)
 		}
 	}
+	for i, entry := range entries {
+		if !used[i] {
+			unknown = append(unknown, entry)
+		}
+	}
 	return found, unknown
+}
+
+// matches allows for a range in a name, as in UCX's "mlx5_[3-6]".
+func matches(pattern, name string) bool {
+	before, rest, ranged := strings.Cut(pattern, "[")
+	span, after, _ := strings.Cut(rest, "]")
+	number, starts := strings.CutPrefix(name, before)
+	number, ends := strings.CutSuffix(number, after)
+	if !ranged || !starts || !ends {
+		return pattern == name
+	}
+	numbers, _ := bind.RankCeiling.Set(span)
+	n, err := bind.RankCeiling.ID(number)
+	return err == nil && numbers.Has(n)
 }
 
 // foreign reports an entry of UCX's list that is no RDMA adapter's, such as eth0 for TCP.
@@ -130,10 +144,14 @@ func Pool(node *bind.Node, env snapshot.Env, names []string) ([]bind.Adapter, er
 	return bind.Fastest(told), err
 }
 
-// Export tells the libraries of a rank's adapters. It never writes an empty list, which would leave no network.
-func Export(adapters []bind.Adapter, env snapshot.Env, changes snapshot.Changes) {
+// Export tells UCX of a rank's own adapters, and libfabric of some. It never writes an empty list, which would leave no network.
+func Export(own, libfabric []bind.Adapter, env snapshot.Env, changes snapshot.Changes) {
 	for _, v := range variables {
 		var list []string
+		adapters := libfabric
+		if v.name == ucxDevices {
+			adapters = own
+		}
 		for _, a := range adapters {
 			switch {
 			case !slices.Contains(v.fabrics, a.Fabric):

@@ -48,10 +48,18 @@ func stopRebinding(r *Rank, changes snapshot.Changes) {
 	}
 }
 
+// tellAdapters allows for NCCL, which takes its devices from libfabric's lists, and needs the same ones on every rank.
 func tellAdapters(r *Rank, changes snapshot.Changes) {
-	if r.Options.OwnNICs || nics.Derived(r.Job.Env) {
-		nics.Export(r.Row.Adapters, r.Job.Env, changes)
+	if !r.Options.OwnNICs && !nics.Derived(r.Job.Env) {
+		return
 	}
+	libfabric := r.Row.Adapters
+	if r.Trains() || r.Launches() || r.Program.NCCLTests || r.Program.TakesByRank != "" {
+		if libfabric = nil; len(r.Options.NICs) > 0 {
+			libfabric = r.Post.Adapters
+		}
+	}
+	nics.Export(r.Row.Adapters, libfabric, r.Job.Env, changes)
 }
 
 // describeBinding is for log names, profilers and scripts.

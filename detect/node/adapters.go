@@ -22,6 +22,7 @@ func isAdapterName(name string) bool {
 // adapters finds the RDMA devices that are PCI functions; software ones are not.
 func (t *tree) adapters() []bind.Adapter {
 	var found []bind.Adapter
+	parents := map[string]string{}
 	for _, class := range []string{"sys/class/infiniband/", "sys/class/cxi/"} {
 		for _, name := range t.root.Names(class) {
 			dir := class + name + "/"
@@ -31,13 +32,38 @@ func (t *tree) adapters() []bind.Adapter {
 			}
 			a := bind.Adapter{Name: name, Place: t.place(address)}
 			if strings.HasSuffix(class, "cxi/") {
-				found = append(found, t.readSlingshot(a, dir))
+				a = t.readSlingshot(a, dir)
 			} else {
-				found = append(found, t.readPorts(a, dir))
+				a = t.readPorts(a, dir)
 			}
+			a.Unusable, parents[name] = t.whyAdapterUnusable(name, dir), t.root.Link(dir+"device/physfn")
+			found = append(found, a)
 		}
 	}
-	return finishAdapters(found, t.idOf)
+	// SR-IOV's virtual functions share their adapter's wire, so they count only where that cannot be used.
+	var whole, virtual []bind.Adapter
+	for _, a := range found {
+		parent := path.Base(parents[a.Name])
+		if !isAddress(parent) {
+			whole = append(whole, a)
+		} else if a.Works() && !slices.ContainsFunc(found, func(b bind.Adapter) bool { return b.PCI == parent && b.Works() }) {
+			virtual = append(virtual, a)
+		}
+	}
+	all := append(finishAdapters(whole, t.idOf), virtual...)
+	slices.SortStableFunc(all, func(a, b bind.Adapter) int { return byAddress(a.Place, b.Place) })
+	return all
+}
+
+// whyAdapterUnusable looks at the device file: a container's sysfs also lists the adapters that it was not given.
+func (t *tree) whyAdapterUnusable(name, dir string) string {
+	if verbs := t.root.Names(dir + "device/infiniband_verbs"); len(verbs) > 0 {
+		return t.whyUnusable("infiniband/" + verbs[0])
+	}
+	if strings.HasPrefix(name, "cxi") && len(t.root.Numbered("dev", "cxi")) > 0 {
+		return t.whyUnusable(name)
+	}
+	return ""
 }
 
 // readSlingshot asks the net device, as libfabric does: the port's own file is a stub on Cassini 2.
@@ -113,7 +139,9 @@ func finishAdapters(adapters []bind.Adapter, idOf func(address string) pciID) []
 	slot := func(i int) string { return adapters[i].PCI[:len(adapters[i].PCI)-1] }
 	for _, functions := range bind.GroupBy(bind.Sequence(len(adapters)), slot) {
 		// B200 boards manage their NVSwitches through a ConnectX-7 with four ports; a real one has at most two.
-		bridge := len(functions) >= 4 && adapters[functions[0]].Fabric == bind.InfiniBand && idOf(adapters[functions[0]].PCI) == pciID{0x15b3, 0x1021}
+		// Virtual functions have another id.
+		ports := slices.DeleteFunc(slices.Clone(functions), func(i int) bool { return idOf(adapters[i].PCI) != pciID{0x15b3, 0x1021} })
+		bridge := len(ports) >= 4 && adapters[functions[0]].Fabric == bind.InfiniBand
 		for _, i := range functions {
 			a := &adapters[i]
 			a.Management = bridge || hasFabric && a.Fabric == bind.RoCE && a.Rate < leastForCompute && len(a.Ports) > 0

@@ -69,6 +69,7 @@ type savedAdapter struct {
 	Rate       int    `json:"gbps,omitempty"`
 	Management bool   `json:"management,omitempty"`
 	Model      string `json:"model,omitempty"`
+	Unusable   string `json:"unusable,omitempty"`
 }
 
 func savePlace(p bind.Place) savedPlace { return savedPlace{p.PCI, append([]int{}, p.NUMA...), p.Path} }
@@ -94,7 +95,7 @@ func Saved(node *bind.Node) any {
 		saved.GPUs = append(saved.GPUs, savedGPU{g.Vendor, savePlace(g.Place), g.Part, g.Island, g.Model, g.UUID, g.Integrated, g.Display, g.MIG, g.Unusable})
 	}
 	for _, a := range node.Adapters {
-		saved.Adapters = append(saved.Adapters, savedAdapter{a.Name, a.Fabric, savePlace(a.Place), append([]int{}, a.Ports...), a.Rate, a.Management, a.Model})
+		saved.Adapters = append(saved.Adapters, savedAdapter{a.Name, a.Fabric, savePlace(a.Place), append([]int{}, a.Ports...), a.Rate, a.Management, a.Model, a.Unusable})
 	}
 	return saved
 }
@@ -168,7 +169,7 @@ func (saved *savedNode) load() (*bind.Node, error) {
 			return nil, fmt.Errorf("adapter %d: %w", i, err)
 		}
 		node.Adapters = append(node.Adapters, bind.Adapter{Name: a.Name, Fabric: a.Fabric, Place: place, Ports: bind.NewSet(a.Ports...),
-			Rate: a.Rate, Management: a.Management, Model: a.Model})
+			Rate: a.Rate, Management: a.Management, Model: a.Model, Unusable: a.Unusable})
 	}
 	return node, nil
 }

@@ -37,11 +37,27 @@ func (m Machine) addSwitch(t Tree, i, numa int) {
 	}
 	for n := 1; n <= m.Adapters; n++ {
 		dir := device(bridge(upstream, bus-1, n, bus+n, bus+n), address(bus+n, 0))
-		t[dir+"class"], t[dir+"vendor"], t[dir+"device"] = "0x020700", "0x15b3", "0x101b"
-		name := fmt.Sprint("mlx5_", (len(m.GPUs)-1-i)*m.Adapters+n-1)
-		own := dir + "infiniband/" + name
-		t["sys/class/infiniband/"+name], t[own+"/device"] = "->../../"+strings.TrimPrefix(own, "sys/"), "->../../../"+address(bus+n, 0)
-		t[own+"/ports/1/state"], t[own+"/ports/1/link_layer"], t[own+"/ports/1/rate"] = "4: ACTIVE", "InfiniBand", "200 Gb/sec (4X HDR)"
+		t.addAdapter(dir, (len(m.GPUs)-1-i)*m.Adapters+n-1)
+	}
+}
+
+// addAdapter makes the PCI function in dir a ConnectX-7, or one of its virtual functions.
+func (t Tree) addAdapter(dir string, number int) {
+	name, verbs := fmt.Sprint("mlx5_", number), fmt.Sprint("uverbs", number)
+	own := dir + "infiniband/" + name
+	t[dir+"class"], t[dir+"vendor"], t[dir+"device"] = "0x020700", "0x15b3", "0x1021"
+	t["sys/class/infiniband/"+name], t[own+"/device"] = "->../../"+strings.TrimPrefix(own, "sys/"), "->../../../"+path.Base(dir)
+	t[own+"/ports/1/state"], t[own+"/ports/1/link_layer"], t[own+"/ports/1/rate"] = "4: ACTIVE", "InfiniBand", "200 Gb/sec (4X HDR)"
+	t[dir+"infiniband_verbs/"+verbs+"/ibdev"], t["dev/infiniband/"+verbs] = name, ""
+}
+
+// AddFunctions gives an adapter some of SR-IOV's virtual functions, which are numbered from first.
+func (t Tree) AddFunctions(adapter string, first, count int) {
+	parent := "sys/" + path.Dir(path.Dir(strings.TrimPrefix(t["sys/class/infiniband/"+adapter], "->../../")))
+	for n := range count {
+		dir := fmt.Sprint(parent[:len(parent)-1], n+1)
+		t[pciDevices+path.Base(dir)], t[dir+"/physfn"] = "->../../../"+strings.TrimPrefix(dir, "sys/"), "->../"+path.Base(parent)
+		t.addAdapter(dir+"/", first+n)
 	}
 }
 

@@ -135,6 +135,8 @@ func AdapterTable(w *strings.Builder, node *bind.Node) {
 // unused says why no rank is given an adapter by default.
 func unused(a bind.Adapter, fastest []bind.Adapter) string {
 	switch {
+	case a.Unusable != "":
+		return "unusable: " + a.Unusable
 	case a.Management:
 		return "management"
 	case !a.Works():
