@@ -13,13 +13,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MAX_DEVICES = 256, ADDRESS = 32 };
+enum { MAX_DEVICES = 256, ADDRESS = 48 };
 
 /* The devices' PCI addresses, in the runtime's order. The parts of one card count once. */
 static char seen[MAX_DEVICES * ADDRESS];
 
 static int by_rank = -1;
+
+/* What rankbind gave the rank: PCI addresses, or UUIDs for MIG instances. Under WSL2 a GPU has neither. */
+static const char *given;
+static int taken;
 
 static int takes(int device, int devices) { return by_rank < 0 || device == by_rank % devices; }
 
@@ -27,6 +32,22 @@ static void add(unsigned domain, unsigned bus, unsigned device) {
   char address[ADDRESS];
   snprintf(address, sizeof address, "%04x:%02x:%02x.0", domain, bus, device);
   if (!strstr(seen, address)) sprintf(seen + strlen(seen), "%s%s", *seen ? "," : "", address);
+}
+
+/* Adds a device under the entry that names its UUID, or the start of that. */
+static int add_by_uuid(void *library, int device) {
+  int (*get_uuid)(unsigned char *, int) = dlsym(library, "cuDeviceGetUuid_v2");
+  unsigned char bytes[16];
+  char uuid[ADDRESS] = "";
+  if (!get_uuid || get_uuid(bytes, device) != 0) return 0;
+  for (int i = 0; i < 16; i++) sprintf(uuid + strlen(uuid), "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", bytes[i]);
+  for (const char *entry = given; *entry; entry += strspn(entry, ",")) {
+    int length = strcspn(entry, ",");
+    if (length > 4 && length < ADDRESS - 1 && entry[3] == '-' && strncmp(entry + 4, uuid, length - 4) == 0)
+      return sprintf(seen + strlen(seen), "%s%.*s", *seen ? "," : "", length, entry);
+    entry += length;
+  }
+  return 0;
 }
 
 /* CUDA's driver and HIP have the same three calls under different names. */
@@ -43,6 +64,8 @@ static int ask_by_ordinal(const char *file, const char *init_name, const char *c
     char text[ADDRESS];
     unsigned domain, bus, device;
     if (!takes(i, devices)) continue;
+    taken++;
+    if (add_by_uuid(library, i)) continue;
     if (address(text, sizeof text, i) == 0 && sscanf(text, "%x:%x:%x", &domain, &bus, &device) == 3) add(domain, bus, device);
   }
   return 1;
@@ -86,7 +109,8 @@ int main(int argc, char **argv) {
     const char *name;
     int (*ask)(void);
   } runtimes[] = {{"CUDA", ask_cuda}, {"HIP", ask_hip}, {"Level Zero", ask_level_zero}};
-  const char *given = getenv("RANKBIND_MY_GPUS"), *rank = getenv("RANKBIND_MY_RANK"), *cpus = getenv("RANKBIND_MY_CPUS"), *runtime = NULL;
+  given = getenv("RANKBIND_MY_GPUS");
+  const char *rank = getenv("RANKBIND_MY_RANK"), *cpus = getenv("RANKBIND_MY_CPUS"), *runtime = NULL;
   if (!given || !rank || !cpus) return fputs("probe: run it under rankbind\n", stderr), 2;
   if (argc > 1 && strcmp(argv[1], "--by-rank") != 0) return fputs("usage: probe [--by-rank]\n", stderr), 2;
   if (argc > 1) by_rank = atoi(rank);
@@ -96,6 +120,13 @@ int main(int argc, char **argv) {
   if (!runtime) return fputs("probe: no CUDA, HIP or Level Zero library is here; load its module\n", stderr), 2;
 
   int agree = strcmp(seen, given) == 0;
+  if (!*given && *seen && access("/dev/dxg", F_OK) == 0) {
+    /* Only their number can be compared. */
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    int listed = 1;
+    for (const char *c = list; c && *c; c++) listed += *c == ',';
+    agree = !list || by_rank >= 0 || listed == taken;
+  }
   printf("rank %s: CPUs %s, %s has %s", rank, cpus, runtime, *seen ? seen : "no GPU");
   printf(agree ? ": right\n" : ", but rankbind gave it %s\n", *given ? given : "none");
   return !agree;

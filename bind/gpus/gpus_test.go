@@ -2,6 +2,7 @@ package gpus
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"rankbind/bind"
@@ -38,4 +39,19 @@ func FuzzLists(f *testing.F) {
 			}
 		}
 	})
+}
+
+// These are as CUDA 13.0 reads them.
+func TestOddListsMeanWhatTheyMeanToCUDA(t *testing.T) {
+	const uuid = "GPU-e80c8f33-55f5-55d2-18b7-64563f748393"
+	n := &bind.Node{GPUs: []bind.Device{{Vendor: bind.NVIDIA, UUID: uuid}, {Vendor: bind.NVIDIA, UUID: "GPU-e9"}}}
+	for list, want := range map[string]string{
+		"+0": "0", "-0": "0", "01,0": "1,0", "0x1": "0 warns", "1abc": "1 warns", "0;1": "0 warns", "0 1": "0 warns", "0-3": "0 warns", "1.5,0": "1,0 warns", "0_1": "0 warns",
+		"GPU-e80c8f3355f555d218b764563f748393": uuid, uuid + "xyz": uuid, "GPU-e80c": "GPU-e80c", "GPU-e": " warns", "gpu-e80c": " warns", "x0": " warns", "-1": "",
+	} {
+		seen := Visible(n, snapshot.Env{CUDADevices: list})
+		if got := Tokens(seen.GPUs) + strings.Repeat(" warns", len(seen.Warnings)); got != want {
+			t.Errorf("%s: got %q, want %q", list, got, want)
+		}
+	}
 }

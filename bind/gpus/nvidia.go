@@ -23,13 +23,13 @@ func readNVIDIA(l *List) {
 	uuidsKnown := !slices.ContainsFunc(all, func(g bind.GPU) bool { return g.UUID == "" })
 	opaque := 0
 	l.filter(CUDADevices, false, func(token string) (bind.GPU, bool) {
-		gpu, found := l.find(token, 10)
+		gpu, found := l.findAsCUDA(token)
 		// A MIG instance, or a UUID that the driver does not show, has no known place.
 		if !found && (strings.HasPrefix(token, "MIG-") || strings.HasPrefix(token, "GPU-") && !uuidsKnown) {
 			gpu, found = bind.GPU{Device: bind.Device{Vendor: bind.NVIDIA, UUID: token}, Index: opaque, Label: strconv.Itoa(opaque)}, true
+			gpu.Token = token
 			opaque++
 		}
-		gpu.Token = token
 		return gpu, found
 	})
 	mixed := slices.ContainsFunc(all, func(g bind.GPU) bool { return g.Model != all[0].Model })
@@ -39,6 +39,35 @@ func readNVIDIA(l *List) {
 	if slices.ContainsFunc(l.GPUs, func(g bind.GPU) bool { return g.MIG }) {
 		*l = *l.LeftAlone("MIG is on, and " + CUDADevices + " does not list the instances that 'nvidia-smi -L' shows")
 	}
+}
+
+// findAsCUDA takes an entry's leading number, or as much of a UUID as it starts with, with or without its dashes.
+func (l *List) findAsCUDA(entry string) (gpu bind.GPU, found bool) {
+	if rest, isUUID := strings.CutPrefix(entry, "GPU-"); isUUID {
+		digits := func(text string) string { return strings.ToLower(strings.ReplaceAll(text, "-", "")) }
+		given := digits(rest)
+		matches := slices.DeleteFunc(slices.Clone(l.GPUs), func(g bind.GPU) bool {
+			whole := digits(strings.TrimPrefix(g.UUID, "GPU-"))
+			return given == "" || whole == "" || !strings.HasPrefix(whole, given) && !strings.HasPrefix(given, whole)
+		})
+		if len(matches) != 1 {
+			return gpu, false
+		}
+		gpu = matches[0]
+		if gpu.Token = gpu.UUID; strings.HasPrefix(gpu.UUID, entry) {
+			gpu.Token = entry
+		}
+		return gpu, true
+	}
+	var index int
+	rest := strings.NewReader(entry)
+	if _, err := fmt.Fscanf(rest, "%d", &index); err != nil || index < 0 || index >= len(l.GPUs) {
+		return gpu, false
+	}
+	if rest.Len() > 0 {
+		l.warn("CUDA reads %.50q in %s as GPU %d alone; separate GPUs with commas", entry, CUDADevices, index)
+	}
+	return l.GPUs[index], true
 }
 
 func namedByIndex(g bind.GPU) bool { return !strings.Contains(g.Token, "-") }

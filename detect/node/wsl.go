@@ -23,8 +23,12 @@ func (t *tree) wsl() []bind.Device {
 	}
 	// A laptop's integrated GPU is one of them too, and only the driver knows which are CUDA's.
 	if count > 1 && t.path == "/" {
-		if list, err := exec.Command(filepath.Join("/", libraries, "nvidia-smi"), "-L").Output(); err == nil {
-			count = strings.Count("\n"+string(list), "\nGPU ")
+		// Docker puts the tool on PATH instead.
+		for _, tool := range []string{filepath.Join("/", libraries, "nvidia-smi"), "nvidia-smi"} {
+			if list, err := exec.Command(tool, "-L").Output(); err == nil {
+				count = strings.Count("\n"+string(list), "\nGPU ")
+				break
+			}
 		}
 	}
 	gpus := make([]bind.Device, min(count, bind.GPUCeiling.Max))
