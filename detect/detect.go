@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"time"
 
+	"rankbind/bind/gpus"
 	"rankbind/bind/job"
 	"rankbind/bind/snapshot"
 	"rankbind/detect/files"
@@ -16,7 +17,9 @@ import (
 
 // Gather reads this process, its launcher and what it was granted.
 func Gather(env snapshot.Env) *snapshot.Snapshot {
-	snap := &snapshot.Snapshot{Self: snapshot.Process{Stat: proc.Self(), Env: env}, Quota: Quota("/")}
+	snap := &snapshot.Snapshot{Self: snapshot.Process{Stat: proc.Self(), Env: env}}
+	snap.Cgroup, snap.Quota = Cgroup("/")
+	snap.UnderMPS = env[gpus.MPSPipes] != "" || runsMPS(gpus.MPSDefault)
 	snap.Self.Mask, snap.Cpuset = proc.Masks()
 	snap.Host, _ = os.Hostname()
 	snap.Namespace = proc.Namespace()
@@ -32,6 +35,11 @@ func Gather(env snapshot.Env) *snapshot.Snapshot {
 		snap.TaskMap = string(text)
 	}
 	return snap
+}
+
+func runsMPS(dir string) bool {
+	pid, _ := files.Cwd.Int(dir + "/" + gpus.MPSPidFile)
+	return pid > 0 && proc.Exists(pid)
 }
 
 // ancestors reads as far up as it takes to find a process's launcher.

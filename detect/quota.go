@@ -9,13 +9,13 @@ import (
 	"rankbind/detect/files"
 )
 
-// Quota returns the least CPU quota, in CPUs, of this process's cgroup and those
-// above it, in the tree at root; 0 if there is none. A container may mount only
-// its own cgroup, so a level that is missing is skipped.
-func Quota(root string) float64 {
+// Cgroup returns this process's cgroups in the tree at root, and the least CPU
+// quota, in CPUs, of its own and those above it; 0 if there is none. A container
+// may mount only its own cgroup, so a level that is missing is skipped.
+func Cgroup(root string) (text string, least float64) {
 	tree := files.Cwd.Open(root)
 	defer tree.Close()
-	text, _ := tree.Read("proc/self/cgroup")
+	text, _ = tree.Read("proc/self/cgroup")
 	group, read := "/", quotaV2
 	for line := range strings.Lines(text) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
@@ -30,13 +30,12 @@ func Quota(root string) float64 {
 			group = fields[2]
 		}
 	}
-	least := 0.0
 	for group = path.Clean("/" + group); ; group = path.Dir(group) {
 		if quota := read(tree, group); quota > 0 && (least == 0 || quota < least) {
 			least = quota
 		}
 		if group == "/" {
-			return least
+			return text, least
 		}
 	}
 }

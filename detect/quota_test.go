@@ -23,7 +23,7 @@ func TestQuota(t *testing.T) {
 		if err := c.files.Write(dir); err != nil {
 			t.Fatal(err)
 		}
-		if got := Quota(dir); got != c.want {
+		if _, got := Cgroup(dir); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 
 	"rankbind/bind"
@@ -9,15 +10,19 @@ import (
 	"rankbind/launch/state"
 )
 
-// StartMPS returns the directory of the daemon that serves the rank under --mps,
-// once that is up; "" if the rank shares no NVIDIA GPU, or has a daemon already.
-func StartMPS(r *tell.Rank) (string, error) {
-	if !r.Options.MPS || !r.Row.SharesGPU || r.GPUs.List.Vendor != bind.NVIDIA || mps.SiteRuns(r.Job.Env) {
-		return "", nil
+// StartMPS makes sure that a daemon serves the rank under --mps, and notes its
+// directory in the rank. It comes before Bind, since the daemon has this thread's mask.
+func StartMPS(r *tell.Rank) (warnings []string, err error) {
+	if !r.Options.MPS || len(r.Row.GPUs) == 0 || r.GPUs.List.Vendor != bind.NVIDIA || r.Job.UnderMPS {
+		return nil, nil
 	}
-	dir, err := state.MPSDir(r.Job, r.Row.GPUs)
-	if err != nil {
-		return "", fmt.Errorf("--mps: %w; %s moves the directory", err, state.DirVariable)
+	if r.MPSDir, err = state.MPSDir(r.Job, r.DaemonName()); err != nil {
+		return nil, fmt.Errorf("--mps: %w; %s moves the directory", err, state.DirVariable)
 	}
-	return dir, mps.Join(dir, r.Job.Self.ID, environ(r.DaemonVariables(dir)))
+	pool := SetAffinity(0, r.CPUs.Pool.Union(r.Row.CPUs))
+	clients, err := mps.Join(r.MPSDir, r.Job.Self.ID, environ(r.DaemonVariables()))
+	if err = cmp.Or(pool, err); err != nil {
+		return nil, fmt.Errorf("--mps: %w", err)
+	}
+	return r.TooManyClients(clients), nil
 }

@@ -72,10 +72,16 @@ func (l *List) findAsCUDA(entry string) (gpu bind.GPU, found bool) {
 
 func namedByIndex(g bind.GPU) bool { return !strings.Contains(g.Token, "-") }
 
+// Where MPS's clients look for a daemon if no variable says, and the file that it keeps there while it runs.
+const (
+	MPSDefault = "/tmp/nvidia-mps"
+	MPSPidFile = "nvidia-cuda-mps-control.pid"
+)
+
 // Renamed applies --gpu-ids, which is "index", "uuid" or "" for the default.
 // That is UUIDs under MPS, whose clients see the GPUs renumbered.
-func (l List) Renamed(ids string) (*List, error) {
-	mps := ids == "" && l.env[MPSPipes] != ""
+func (l List) Renamed(ids string, underMPS bool) (*List, error) {
+	mps := ids == "" && underMPS
 	l.GPUs = slices.Clone(l.GPUs)
 	for i, gpu := range l.GPUs {
 		switch {

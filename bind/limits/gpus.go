@@ -45,7 +45,7 @@ func (f Facts) findGPUs(visible *gpus.List, cpus bind.Set) (g GPUs, err error) {
 	if g.List, err = j.WithinAllocation(visible, f.Node, cpus, f.elsewhere() || opts.GPUsPerRank > 0 || named); err != nil {
 		return g, err
 	}
-	if g.List, err = g.List.Renamed(opts.GPUIDs); err != nil {
+	if g.List, err = g.List.Renamed(opts.GPUIDs, j.UnderMPS); err != nil {
 		return g, err
 	}
 	g.All, g.Own = j.OwnList(f.Node, g.List)

@@ -18,6 +18,8 @@ type Snapshot struct {
 	Namespace string // its PID namespace
 	Contained bool   // that is not the host's
 
+	Cgroup   string  // the text of /proc/self/cgroup
+	UnderMPS bool    // a daemon that this rankbind did not start will serve the program
 	Quota    float64 // the CPUs' worth of time that the cgroups allow; 0 for no limit
 	HostFile string  // the scheduler's list of the job's hosts
 	TaskMap  string  // what 'flux job taskmap' printed

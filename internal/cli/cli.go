@@ -18,6 +18,7 @@ import (
 	"rankbind/detect"
 	"rankbind/internal/render"
 	"rankbind/launch"
+	"rankbind/launch/helper"
 	"rankbind/launch/mps"
 )
 
@@ -54,9 +55,8 @@ type session struct {
 // Main runs a command line and returns the exit code. A run that succeeds does not return.
 func Main(args []string, stdout, stderr io.Writer) int {
 	s := &session{env: snapshot.NewEnv(os.Environ()), stdout: stdout, stderr: stderr}
-	if stage := s.env[mps.StageVariable]; stage != "" && len(args) == 1 {
-		if err := mps.RunStage(stage, args[0]); err != nil {
-			_, _ = fmt.Fprintln(stderr, err)
+	if value := s.env[helper.Variable]; value != "" && len(args) > 0 {
+		if err := s.assist(value, args); err != nil {
 			return exitFailure
 		}
 		return 0
@@ -93,6 +93,15 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return exitNotFound
 	}
 	return exitCannotRun
+}
+
+// assist is the main function of the helpers, which have nowhere to write.
+func (s *session) assist(value string, args []string) error {
+	name, err := helper.Become(value, args)
+	if name == mps.Watcher {
+		return mps.Watch(args[0], os.Stdin)
+	}
+	return err
 }
 
 func (s *session) dispatch(line *commandLine) error {

@@ -145,7 +145,7 @@ var options = [...]option{
 			return nil
 		}},
 	{name: "mps", group: groupRank,
-		usage: "Run the ranks that share an NVIDIA GPU under an MPS daemon, which ends with them.",
+		usage: "Run under an MPS daemon for each NVIDIA GPU, which your launches share and which ends with its last client.",
 		set:   func(s *settings, v string) error { return boolean(&s.MPS, v) }},
 
 	{name: "claim", value: "share|wait|off", group: groupJobs, spent: true,

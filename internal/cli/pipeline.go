@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"rankbind/bind"
+	"rankbind/bind/gpus"
 	"rankbind/bind/job"
 	"rankbind/bind/limits"
 	"rankbind/bind/nics"
@@ -13,6 +14,7 @@ import (
 	"rankbind/detect"
 	"rankbind/detect/node"
 	"rankbind/launch"
+	"rankbind/launch/mps"
 	"rankbind/launch/state"
 )
 
@@ -25,6 +27,11 @@ func (s *session) identify(purpose limits.Purpose) (err error) {
 	if s.Topology != "" {
 		snap.Quota = s.quotaWithTopology(purpose, snap)
 	}
+	if purpose != limits.Run && s.Topology != "" {
+		snap.UnderMPS = s.env[gpus.MPSPipes] != "" // what runs here says nothing of another machine
+	} else if s.MPS {
+		snap.UnderMPS = mps.Answers(cmp.Or(s.env[gpus.MPSPipes], gpus.MPSDefault))
+	}
 	if purpose == limits.Survey {
 		s.job = job.Outside(snap) // the launch has not started, so no launcher counts
 		return nil
@@ -35,7 +42,7 @@ func (s *session) identify(purpose limits.Purpose) (err error) {
 
 // quotaWithTopology is that of a copied tree, and for a real run this node's too.
 func (s *session) quotaWithTopology(purpose limits.Purpose, snap *snapshot.Snapshot) float64 {
-	if copied := detect.Quota(s.Topology); purpose != limits.Run || copied > 0 && (snap.Quota == 0 || copied < snap.Quota) {
+	if _, copied := detect.Cgroup(s.Topology); purpose != limits.Run || copied > 0 && (snap.Quota == 0 || copied < snap.Quota) {
 		return copied
 	}
 	return snap.Quota

@@ -79,22 +79,25 @@ func (s *session) divide() (*tell.Rank, error) {
 
 // apply binds this thread, says what there is to say, and starts what the rank needs.
 func (s *session) apply(rank *tell.Rank) error {
-	personal, err := launch.Bind(rank.Node, rank.Row)
-	if err != nil {
-		return err
-	}
 	if err := s.warnOnce(rank); err != nil {
 		return err
 	}
-	if err := s.warn(true, personal...); err != nil {
+	ofMPS, err := launch.StartMPS(rank)
+	if err != nil {
+		return err
+	}
+	ofMemory, err := launch.Bind(rank.Node, rank.Row)
+	if err != nil {
+		return err
+	}
+	if err := s.warn(true, append(ofMPS, ofMemory...)...); err != nil {
 		return err
 	}
 	if s.report {
 		_, _ = io.WriteString(s.stderr, "rankbind: "+report(rank)+"\n")
 	}
 	rank.Workers = s.workers(rank.Setup)
-	rank.MPSDir, err = launch.StartMPS(rank)
-	return err
+	return nil
 }
 
 // warnOnce has one rank say what is wrong with the map, and one what is wrong with the command.

@@ -13,19 +13,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rankbind/bind/gpus"
 	"rankbind/bind/snapshot"
 	"rankbind/detect/files"
 	"rankbind/detect/proc"
 	"rankbind/launch/await"
+	"rankbind/launch/helper"
 )
 
-// StageVariable makes rankbind one of its own helpers.
-const StageVariable = "RANKBIND_MPS_STAGE"
+// Watcher is the name of the helper that runs Watch.
+const Watcher = "mps"
 
 const (
-	startStage = "start"
-	watchStage = "watch"
-
 	control = "nvidia-cuda-mps-control"
 	// patience bounds each thing that the control program is asked. Without
 	// persistence mode, the driver takes seconds to wake.
@@ -34,97 +33,75 @@ const (
 	settling = 10 * time.Second
 )
 
-// RunStage is the main function of the helpers.
-func RunStage(name, dir string) error {
-	_ = os.Unsetenv(StageVariable)
-	if name == watchStage {
-		watch(dir)
-		return nil
-	}
-	// A launcher waits for whatever holds a descriptor that it gave a rank.
-	for _, fd := range files.Cwd.Numbered("/proc/self/fd", "") {
-		if fd > 2 {
-			unix.CloseOnExec(fd)
-		}
-	}
-	// The watcher comes first, so that no moment leaves a daemon without one.
-	if !proc.Alive(readID(dir, watcherFile)) {
-		watcher := stage(watchStage, dir, os.Environ())
-		if err := watcher.Start(); err != nil {
-			return err
-		}
-		if err := writeID(dir, watcherFile, watcher.Process.Pid); err != nil {
-			return err
-		}
-	}
-	return start(dir)
-}
-
-func writeID(dir, name string, pid int) error {
-	stat, _ := proc.Stat(pid)
-	return os.WriteFile(filepath.Join(dir, name), []byte(stat.String()), 0o600)
-}
-
-// ask runs the control program. Its output goes to a file, since a daemon would keep a pipe open.
-func ask(dir, input string, args ...string) error {
-	log, err := os.Create(filepath.Join(dir, "output"))
-	if err != nil {
-		return err
-	}
-	defer log.Close() //nolint:errcheck // only for a message
+// ask runs the control program for the daemon in a directory. Its output goes to a file, since a daemon would keep a pipe open.
+func ask(dir string, env []string, output *os.File, input string, args ...string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, control, args...)
-	if command.Stdout, command.Stderr = log, log; input != "" {
+	if command.Env = append(env, gpus.MPSPipes+"="+dir); input != "" {
 		command.Stdin = strings.NewReader(input)
 	}
-	return command.Run()
+	if output != nil {
+		command.Stdout, command.Stderr = output, output
+	}
+	if err := helper.Detach(command); err != nil {
+		return err
+	}
+	return command.Wait()
 }
 
-func start(dir string) error {
-	err := ask(dir, "", "-d")
+// Answers reports whether a daemon serves a directory. A variable that names one proves nothing.
+func Answers(dir string) bool {
+	return files.Cwd.Exists(dir) && ask(dir, os.Environ(), nil, "get_server_list\n") == nil
+}
+
+// start starts a daemon, and waits until it is up.
+func start(dir string, env []string) (snapshot.ID, error) {
+	in := func(name string) string { return filepath.Join(dir, name) }
+	_, _ = os.Remove(in("control")), os.Remove(in(gpus.MPSPidFile)) // of one that has died
+	output, err := os.Create(in("output"))
+	if err == nil {
+		defer output.Close() //nolint:errcheck // only for a message
+		err = ask(dir, env, output, "", "-d")
+	}
 	if errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("%s is not on PATH; it comes with NVIDIA's driver", control)
+		return snapshot.ID{}, fmt.Errorf("%s is not on PATH; it comes with NVIDIA's driver", control)
 	}
 	for began := time.Now(); err == nil; time.Sleep(2 * time.Millisecond) {
-		pid, _ := files.Cwd.Int(filepath.Join(dir, control+".pid"))
+		pid, _ := files.Cwd.Int(in(gpus.MPSPidFile))
 		stat, _ := proc.Stat(pid)
 		switch runs := proc.Alive(stat.ID); {
 		case pid > 0 && !runs:
 			err = errors.New("it ended at once")
-		case files.Cwd.Exists(filepath.Join(dir, "control")) && runs, runs && time.Since(began) > time.Second:
-			return writeID(dir, daemonFile, pid)
+		case files.Cwd.Exists(in("control")) && runs, runs && time.Since(began) > time.Second:
+			return stat.ID, nil
 		case time.Since(began) > settling:
 			err = fmt.Errorf("it wrote no pid file in %v", settling)
 		}
 	}
 	said := ""
 	for _, name := range []string{"control.log", "output"} {
-		if text, _ := files.Cwd.Value(filepath.Join(dir, name)); text != "" {
+		if text, _ := files.Cwd.Value(in(name)); text != "" {
 			said = fmt.Sprintf("; it said %.200q", text[strings.LastIndexByte(text, '\n')+1:])
 		}
 	}
-	return fmt.Errorf("the daemon did not start (%w)%s", err, said)
+	return snapshot.ID{}, fmt.Errorf("the daemon did not start (%w)%s", err, said)
 }
 
-// watch waits for the ranks, which may come and go, and cleans up after the last.
-func watch(dir string) {
+// Watch waits for a daemon's clients, which may come and go, and cleans up after the last.
+func Watch(dir string, inherited *os.File) error {
 	signal.Ignore(unix.SIGTERM, unix.SIGINT, unix.SIGHUP) // meant for the ranks
-	_ = os.Chdir("/")
-	for {
-		lock, err := lockDir(dir, false)
-		if err != nil {
-			return
+	for r := (&register{file: inherited}); ; await.Any(nil, r.clients[:1], await.Forever) {
+		if err := r.lock(); err != nil {
+			return err
 		}
-		ranks := liveRanks(dir)
-		if len(ranks) == 0 {
-			if daemon := readID(dir, daemonFile); ask(dir, "quit\n") == nil && daemon.PID > 0 {
-				await.Any(nil, []snapshot.ID{daemon}, time.Second)
+		if len(r.clients) == 0 {
+			if r.isIn(dir) && proc.Alive(r.daemon) && ask(dir, os.Environ(), nil, "quit\n") == nil {
+				await.Any(nil, []snapshot.ID{r.daemon}, time.Second)
 			}
-			remove(dir)
-			return
+			r.remove(dir)
+			return nil
 		}
-		_ = lock.Close()
-		await.Any(nil, ranks, await.Forever)
+		_ = unix.Flock(int(r.file.Fd()), unix.LOCK_UN)
 	}
 }

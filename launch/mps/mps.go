@@ -1,129 +1,144 @@
-// Package mps runs NVIDIA's MPS daemon for the ranks that share a GPU. Each
-// daemon has a directory, in which its ranks sign, and a watcher that ends it and
-// removes the directory when the last of them has gone, however that came about.
+// Package mps runs NVIDIA's MPS daemons. Each has a directory, in which its
+// clients sign, and a watcher that ends it and removes the directory when the
+// last of them has gone, however that came about.
 package mps
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"rankbind/bind/gpus"
 	"rankbind/bind/snapshot"
 	"rankbind/detect/files"
 	"rankbind/detect/proc"
+	"rankbind/launch/helper"
 )
 
 // LongestDir leaves room for the daemon's sockets in a socket's 108 bytes.
 const LongestDir = 80
 
-// What rankbind keeps in a daemon's directory.
-const (
-	rankPrefix  = "rank-"   // then a process's id
-	watcherFile = "watcher" // its id
-	daemonFile  = "daemon"  // its id, once it is up
-	failedFile  = "failed"  // why it is not
-)
-
-// SiteRuns reports that the site or the user has a daemon already.
-func SiteRuns(env snapshot.Env) bool {
-	return env[gpus.MPSPipes] != "" || env["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] != ""
+// A register is the file in a daemon's directory that lists the processes that
+// have to do with it. Whoever has it open can read it after the directory has gone.
+type register struct {
+	file            *os.File
+	daemon, watcher snapshot.ID
+	clients         []snapshot.ID
 }
 
-// Join signs a rank in a daemon's directory, and returns once the daemon is up.
-// The first rank starts it, with the given environment. A client that finds no
-// daemon runs without one and says nothing, so every failure is an error.
-func Join(dir string, rank snapshot.ID, env []string) error {
-	lock, err := lockDir(dir, true)
-	if err == nil {
-		defer lock.Close() //nolint:errcheck // only a lock
-		err = os.WriteFile(filepath.Join(dir, rankPrefix+rank.String()), nil, 0o600)
-	}
-	if why, _ := os.ReadFile(filepath.Join(dir, failedFile)); len(why) > 0 {
-		err = errors.New(string(why))
-	}
-	if _, up := os.Stat(filepath.Join(dir, daemonFile)); err == nil && up != nil {
-		var out []byte
-		if out, err = stage(startStage, dir, env).CombinedOutput(); len(out) > 0 {
-			err = errors.New(strings.TrimSpace(string(out)))
-			_ = os.WriteFile(filepath.Join(dir, failedFile), []byte(err.Error()), 0o600)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("--mps: %w", err)
-	}
-	return nil
-}
+const registerFile = "register"
 
-// lockDir takes a directory's lock, and makes sure that the directory is still there.
-func lockDir(dir string, create bool) (*os.File, error) {
+// open locks a directory's register, and makes sure that it is still the one there.
+func open(dir string, flags int) (*register, error) {
 	for {
-		if create {
-			if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
-				return nil, err
+		if flags&os.O_CREATE != 0 {
+			_ = os.MkdirAll(dir, 0o700)
+		}
+		file, err := os.OpenFile(filepath.Join(dir, registerFile), os.O_RDWR|flags, 0o600)
+		if err != nil {
+			if flags&os.O_CREATE != 0 && errors.Is(err, os.ErrNotExist) && files.Cwd.Exists(filepath.Dir(dir)) {
+				continue // a watcher has just removed it
 			}
-		}
-		file, err := os.Open(dir)
-		if create && errors.Is(err, os.ErrNotExist) {
-			continue
-		} else if err != nil {
 			return nil, err
 		}
-		err = unix.Flock(int(file.Fd()), unix.LOCK_EX)
-		locked, _ := file.Stat()
-		if now, _ := os.Stat(dir); err == nil && os.SameFile(locked, now) {
-			return file, nil
+		r := &register{file: file}
+		if err = r.lock(); err == nil && r.isIn(dir) {
+			return r, nil
 		}
-		_ = file.Close()
-		if err != nil && !errors.Is(err, unix.EINTR) {
+		if _ = file.Close(); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// stage is rankbind itself as one of the helpers, in a session of its own so that it outlives a killed job.
-func stage(name, dir string, env []string) *exec.Cmd {
-	command := exec.Command("/proc/self/exe", dir)
-	command.Args[0], command.Env = "rankbind-mps", append(env, StageVariable+"="+name)
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return command
-}
-
-func liveRanks(dir string) []snapshot.ID {
-	var ranks []snapshot.ID
-	for _, name := range files.Cwd.Names(dir) {
-		text, isRank := strings.CutPrefix(name, rankPrefix)
-		if id, valid := snapshot.ParseID(text); isRank && valid && proc.Alive(id) {
-			ranks = append(ranks, id)
+// lock also reads the register, without the clients that have ended.
+func (r *register) lock() error {
+	if err := unix.Flock(int(r.file.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
+	text, err := io.ReadAll(io.NewSectionReader(r.file, 0, 1<<20))
+	ids := make([]snapshot.ID, 2)
+	for i, word := range strings.Fields(string(text)) {
+		if id, _ := snapshot.ParseID(word); i < 2 {
+			ids[i] = id
+		} else if proc.Alive(id) {
+			ids = append(ids, id)
 		}
 	}
-	return ranks
+	r.daemon, r.watcher, r.clients = ids[0], ids[1], ids[2:]
+	return err
 }
 
-func readID(dir, name string) snapshot.ID {
-	text, _ := files.Cwd.Value(filepath.Join(dir, name))
-	id, _ := snapshot.ParseID(text)
-	return id
+func (r *register) save() error {
+	text := strings.Trim(fmt.Sprint(slices.Concat([]snapshot.ID{r.daemon, r.watcher}, r.clients)), "[]")
+	_, err := r.file.WriteAt([]byte(text), 0)
+	return errors.Join(err, r.file.Truncate(int64(len(text))))
 }
 
-// Sweep removes a directory whose watcher was killed with its ranks, as Slurm
+func (r *register) isIn(dir string) bool {
+	own, _ := r.file.Stat()
+	there, _ := os.Stat(filepath.Join(dir, registerFile))
+	return os.SameFile(own, there)
+}
+
+// Join signs a client in a daemon's directory, and returns how many there are
+// once a daemon is up. It starts one, with the given environment, unless one
+// lives. A client that finds none runs without and says nothing, so every failure is an error.
+func Join(dir string, client snapshot.ID, env []string) (clients int, err error) {
+	r, err := open(dir, os.O_CREATE)
+	if err != nil {
+		return 0, err
+	}
+	defer r.file.Close() //nolint:errcheck // save has checked the writes
+	r.clients = append(r.clients, client)
+	// The watcher comes first, so that no moment leaves a daemon without one.
+	if !proc.Alive(r.watcher) {
+		// It gets the file opened anew, since a lock belongs to one opening.
+		again, err := os.OpenFile(r.file.Name(), os.O_RDWR, 0)
+		if err == nil {
+			defer again.Close() //nolint:errcheck // only passed on
+			r.watcher, err = helper.Start(Watcher, env, again, dir)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	if err = r.save(); err == nil && !proc.Alive(r.daemon) {
+		if r.daemon, err = start(dir, env); err == nil {
+			err = r.save()
+		}
+	}
+	return len(r.clients), err
+}
+
+// Sweep removes a directory whose watcher was killed with its clients, as Slurm
 // does to all of a step's processes.
 func Sweep(dir string) {
-	if watcher := readID(dir, watcherFile); watcher.PID > 0 && !proc.Alive(watcher) && len(liveRanks(dir)) == 0 {
-		remove(dir)
+	text, _ := files.Cwd.Read(filepath.Join(dir, registerFile))
+	words := strings.Fields(text)
+	lives := func(word string) bool { id, _ := snapshot.ParseID(word); return proc.Alive(id) }
+	if len(words) < 2 || slices.ContainsFunc(words[1:], lives) {
+		return // without the lock, which is held for as long as a daemon takes to start
+	}
+	if r, err := open(dir, 0); err == nil {
+		defer r.file.Close() //nolint:errcheck // only read
+		if !proc.Alive(r.watcher) && len(r.clients) == 0 {
+			r.remove(dir)
+		}
 	}
 }
 
 // remove ends a daemon that has not quit, and removes its directory.
-func remove(dir string) {
-	if daemon := readID(dir, daemonFile); proc.Alive(daemon) {
-		_ = unix.Kill(daemon.PID, unix.SIGTERM)
+func (r *register) remove(dir string) {
+	if proc.Alive(r.daemon) {
+		_ = unix.Kill(r.daemon.PID, unix.SIGTERM)
 	}
-	_ = os.RemoveAll(dir)
+	if r.isIn(dir) {
+		_ = os.RemoveAll(dir)
+	}
 }

@@ -1,10 +1,8 @@
 package state
 
 import (
-	"fmt"
 	"path/filepath"
 
-	"rankbind/bind"
 	"rankbind/bind/job"
 	"rankbind/bind/meet"
 	"rankbind/launch/mps"
@@ -12,10 +10,9 @@ import (
 
 const mpsPrefix = "mps-"
 
-// MPSDir names the directory for the daemon that serves some GPUs to a launch.
-func MPSDir(j *job.Job, gpus []bind.GPU) (string, error) {
-	launch, _ := j.Launch()
-	name := mpsPrefix + meet.Digest(fmt.Sprint(launch, bind.Keys(gpus)))
+// MPSDir returns the directory for a daemon.
+func MPSDir(j *job.Job, daemon string) (string, error) {
+	name := mpsPrefix + meet.Digest(daemon)
 	store, err := Open(j, true)
 	if err == nil && len(store.Path+store.prefix+name) >= mps.LongestDir {
 		store.Close()
