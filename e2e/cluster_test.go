@@ -51,3 +51,27 @@ func TestOnAClustersNode(t *testing.T) {
 		"unshare --mount sh -c 'mount -t tmpfs none /dev; touch /dev/nvidiactl /dev/nvidia2; rankbind where RANKBIND_MY_GPUS'", "0 8-15"+gpu2,
 	)
 }
+
+// From Slurm 25.11, MPI's daemons are not told the GPUs of a job that asked for them by task. Another job has GPUs 2 and 3.
+func TestTodaysSlurmNeverDealsAnotherJobsGPUs(t *testing.T) {
+	const (
+		other = "srun -n1 -c16 --gres=gpu:2 sh -c 'where >other; exec sleep 600' >/dev/null 2>&1 & await other"
+		ranks = "mpiexec.hydra -n 2 rankbind -g 1 printenv RANKBIND_MY_GPUS"
+	)
+	t.Run("in cgroups", func(t *testing.T) {
+		t.Parallel()
+		guest{topology: twoSockets, cluster: true, newer: true}.check(newSandbox(t),
+			"salloc -Q -n4 -c8 --gpus-per-task=1 mpiexec.hydra -n 4 rankbind printenv CUDA_VISIBLE_DEVICES", "0; 1; 2; 3",
+			other+"; cat other", "0 0-15",
+			"salloc -Q -n2 -c8 --gpus-per-task=1 "+ranks, "0000:21:00.0; 0000:41:00.0",
+		)
+	})
+	t.Run("without", func(t *testing.T) {
+		t.Parallel()
+		guest{topology: twoSockets, cluster: true, newer: true, settings: "CONSTRAIN=no"}.check(newSandbox(t),
+			other+"; cat other", "0 0-15",
+			"salloc -Q -n2 -c8 --gpus-per-task=1 "+ranks+" 2>said; grep -c gres=gpu:N said", "; ; 1",
+			"batch '"+ranks+"' -n2 -c8 --gpus-per-task=1", "0000:21:00.0; 0000:41:00.0",
+		)
+	})
+}

@@ -15,6 +15,8 @@ type guest struct {
 	topology string // QEMU's -smp
 	programs string // paths to copy into /bin, with their libraries
 	cluster  bool   // it runs the host's Slurm and MPIs, and has HBM as NUMA nodes 4 to 7
+	newer    bool   // those come from the newer Debian instead
+	settings string // variables for testdata/guest/cluster
 }
 
 const (
@@ -30,10 +32,15 @@ func (g guest) run(s *sandbox, script string) string {
 		s.Fatal(err)
 	}
 	machine := "-machine q35 -m 1G"
+	if _, err := os.Stat(tools + "/newer"); g.newer && err != nil {
+		s.Skip("needs the newer Debian, which .ci/tools installs on the days that it can")
+	} else if g.newer {
+		g.settings += " SYSTEM=" + tools + "/newer"
+	}
 	if g.cluster {
 		machine = "-machine q35,hmat=on -m 1536M -fsdev local,id=host,path=/,security_model=none,readonly=on,multidevs=remap" +
 			" -device virtio-9p-pci,fsdev=host,mount_tag=host,bus=pcie.0"
-		s.sh(`mkdir root && cp "$REPO/e2e/testdata/guest/cluster" root && here=$PWD && cd "$TOOLS/kernel" &&
+		s.sh(`mkdir root && echo "` + g.settings + `" >root/settings && cp "$REPO/e2e/testdata/guest/cluster" root && here=$PWD && cd "$TOOLS/kernel" &&
 			cp -r --parents lib/modules/*/kernel/fs/9p lib/modules/*/kernel/fs/netfs lib/modules/*/kernel/fs/fscache \
 				lib/modules/*/kernel/net/9p lib/modules/*/kernel/drivers/virtio "$here/root"`)
 	}

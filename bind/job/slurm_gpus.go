@@ -70,7 +70,7 @@ func (j *Job) WithinAllocation(list *gpus.List, node *bind.Node, pool bind.Set, 
 	})
 	denied := slices.ContainsFunc(node.GPUs, bind.Device.Denied)
 	switch wanted := j.askedSlurmForGPUs(); {
-	case given >= len(cards), given == 0 && (denied || j.tasksOwn(len(cards))):
+	case given >= len(cards), given == 0 && (denied || j.tasksOwn(len(cards), node)):
 		return list, nil
 	case given == 0 && !wanted && !asked && j.sharesNode(node, pool):
 		return list.LeftAlone("this Slurm job has part of the node and was given no GPUs (ask Slurm for some with --gres=gpu:N)"), nil
@@ -97,12 +97,17 @@ func (j *Job) askedSlurmForGPUs() bool {
 		strings.Contains(j.Env["SLURM_TRES_PER_TASK"]+j.Env["SLURM_TRES_BIND"], "gpu"))
 }
 
-// tasksOwn reports that the job's tasks on each of its nodes have at least so many GPUs between them.
-func (j *Job) tasksOwn(cards int) bool {
+// tasksOwn reports that the job's tasks on each of its nodes have at least so many GPUs between them. The step
+// of MPI's daemons hides their number; the ranks stand for them where the job leaves no CPU for another.
+func (j *Job) tasksOwn(cards int, node *bind.Node) bool {
 	_, text, _ := strings.Cut(j.Env["SLURM_TRES_PER_TASK"], "gpu")
 	text, _, _ = strings.Cut(text, ",")
 	each, _ := bind.GPUCeiling.Count(text[strings.LastIndexAny(text, "=:")+1:])
-	return each*slices.Min(nodeCounts(j.Env["SLURM_TASKS_PER_NODE"])) >= cards
+	tasks := slices.Min(nodeCounts(j.Env["SLURM_TASKS_PER_NODE"]))
+	if slices.Min(nodeCounts(j.Env["SLURM_JOB_CPUS_PER_NODE"])) >= len(node.CPUs()) {
+		tasks = max(tasks, j.Size)
+	}
+	return each*tasks >= cards
 }
 
 // sharesNode reports that a Slurm job has only part of the node, by its count
