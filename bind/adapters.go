@@ -35,27 +35,27 @@ func (a Adapter) Works() bool { return len(a.Ports) > 0 && !a.Management && a.Un
 
 // AdapterNames joins the adapters' names with commas.
 func AdapterNames(adapters []Adapter) string {
-	return strings.Join(mapped(adapters, func(a Adapter) string { return a.Name }), ",")
+	return strings.Join(Mapped(adapters, func(a Adapter) string { return a.Name }), ",")
 }
 
 // Fastest returns the working adapters of the fastest kind. Slower ones are
 // mostly for storage, and Ethernet that is only as fast is too.
 func Fastest(adapters []Adapter) []Adapter {
-	working := filter(adapters, Adapter.Works)
+	working := Filter(adapters, Adapter.Works)
 	if len(working) == 0 {
 		return nil
 	}
 	best := slices.MaxFunc(working, func(a, b Adapter) int {
 		return cmp.Or(a.Rate-b.Rate, falseFirst(a.Fabric != RoCE, b.Fabric != RoCE))
 	})
-	return filter(working, func(a Adapter) bool { return a.Fabric == best.Fabric && a.Rate == best.Rate })
+	return Filter(working, func(a Adapter) bool { return a.Fabric == best.Fabric && a.Rate == best.Rate })
 }
 
 // nearestAdapters returns the positions of the adapters that are closest to a
 // place: by PCIe path, then by NUMA node, then by distance.
 func (n *Node) nearestAdapters(to Place, adapters []Adapter) Set {
 	type gap struct{ bridges, distance int }
-	gaps := mapped(adapters, func(a Adapter) gap {
+	gaps := Mapped(adapters, func(a Adapter) gap {
 		// A virtual machine may hang devices of every NUMA node from one bridge.
 		if distance := n.between(to.NUMA, a.NUMA); distance > 0 {
 			return gap{0, distance}
@@ -63,19 +63,19 @@ func (n *Node) nearestAdapters(to Place, adapters []Adapter) Set {
 		return gap{to.bridgesShared(a.Place), 0}
 	})
 	least := slices.MinFunc(gaps, func(a, b gap) int { return cmp.Or(b.bridges-a.bridges, a.distance-b.distance) })
-	return filter(Sequence(len(gaps)), func(i int) bool { return gaps[i] == least })
+	return Filter(Sequence(len(gaps)), func(i int) bool { return gaps[i] == least })
 }
 
 // places returns what a rank's adapters should be near: its GPUs, or else its cores.
 func (r Rank) places() []Place {
-	placed := filter(r.GPUs, func(g GPU) bool { return len(g.NUMA) > 0 || g.Path != "" })
+	placed := Filter(r.GPUs, func(g GPU) bool { return len(g.NUMA) > 0 || g.Path != "" })
 	if len(placed) > 0 {
-		return mapped(placed, func(g GPU) Place { return g.Place })
+		return Mapped(placed, func(g GPU) Place { return g.Place })
 	}
 	if len(r.NUMA) < 2 {
 		return []Place{{NUMA: r.NUMA}}
 	}
-	return mapped(r.NUMA, func(id int) Place { return Place{NUMA: Set{id}} })
+	return Mapped(r.NUMA, func(id int) Place { return Place{NUMA: Set{id}} })
 }
 
 // pairAdapters gives each rank its nearest adapters. Those that are equally

@@ -24,25 +24,28 @@ func Audit(node *Node, ranks []Rank, cpus Set, gpus []GPU) []Finding {
 		}
 	}
 	where := func(is func(Rank) bool) Set {
-		return filter(Sequence(len(ranks)), func(i int) bool { return is(ranks[i]) })
+		return Filter(Sequence(len(ranks)), func(i int) bool { return is(ranks[i]) })
 	}
 	use := measure(node, ranks)
 
 	if idle := use.idleCores(cpus); len(idle) > 0 {
-		shared := filter(Sequence(len(node.Cores)), func(core int) bool { return use.cores[core] > 1 })
+		shared := Filter(Sequence(len(node.Cores)), func(core int) bool { return use.cores[core] > 1 })
 		report("shared-cores", where(func(r Rank) bool { return len(node.CoresOf(r.CPUs).Intersect(shared)) > 0 }),
 			"ranks share %s while the job leaves %s idle", Named("CPU", node.CPUsOf(shared)), Named("CPU", node.CPUsOf(idle).Intersect(cpus)))
 	}
 
 	// A near core is to be had if it is idle or serves a rank that it is far from.
-	toBeHad := filter(node.CoresOf(cpus), func(core int) bool { return use.cores[core] == 0 || use.near[core] < use.cores[core] })
+	toBeHad := Filter(node.CoresOf(cpus), func(core int) bool { return use.cores[core] == 0 || use.near[core] < use.cores[core] })
 	if len(use.far) > 0 && !node.couldBeNearer(ranks, cpus, use) {
 		toBeHad = nil
 	}
+	busy := sum(ranks, func(r Rank) int { return max(1, r.Threads) })
 	for _, i := range use.far {
 		r := ranks[i]
-		if slices.ContainsFunc(toBeHad, func(core int) bool { return !node.Cores[core].far(r.GPUs) }) {
-			far := filter(node.CoresOf(r.CPUs), func(core int) bool { return node.Cores[core].far(r.GPUs) })
+		far := Filter(node.CoresOf(r.CPUs), func(core int) bool { return node.Cores[core].far(r.GPUs) })
+		// One that nothing has bound loses nothing by keeping to the near cores, if all the busy threads would fit there.
+		roams := cpus.Within(r.CPUs) && busy <= r.Cores-len(far)
+		if roams || slices.ContainsFunc(toBeHad, func(core int) bool { return !node.Cores[core].far(r.GPUs) }) {
 			report("far-cores", Set{i}, "the rank runs on %s, far from its %s on %s",
 				Named("CPU", node.CPUsOf(far).Intersect(r.CPUs)), NameGPUs(r.GPUs), Named("NUMA node", r.GPUs[0].NUMA))
 		}
@@ -50,8 +53,11 @@ func Audit(node *Node, ranks []Rank, cpus Set, gpus []GPU) []Finding {
 
 	if idle := use.idleGPUs(gpus); len(idle) > 0 {
 		for _, gpu := range use.sharedGPUs(gpus) {
+			// Ranks that are known only by their card may each be on a tile of it.
 			on := use.gpus[gpu.Key()]
-			report("shared-gpus", on, "%d ranks share GPU %s while the job leaves %s idle", len(on), gpu.Label, NameGPUs(idle))
+			if len(on) > count(ranks[on[0]].GPUs, func(g GPU) bool { return gpu.Handle != "" && g.Handle == gpu.Handle }) {
+				report("shared-gpus", on, "%d ranks share GPU %s while the job leaves %s idle", len(on), gpu.Label, NameGPUs(idle))
+			}
 		}
 	}
 
@@ -72,10 +78,10 @@ func Audit(node *Node, ranks []Rank, cpus Set, gpus []GPU) []Finding {
 // couldBeNearer reports that the rules would put these ranks nearer to the GPUs
 // that they have. If they share no cores, that must also hold at their present sizes.
 func (n *Node) couldBeNearer(ranks []Rank, cpus Set, use *usage) bool {
-	req := Keeping(ranks, UnionOf(append(mapped(ranks, func(r Rank) Set { return r.CPUs }), cpus)...))
+	req := Keeping(ranks, UnionOf(append(Mapped(ranks, func(r Rank) Set { return r.CPUs }), cpus)...))
 	farness := func(ranks []Rank) int {
 		return sum(ranks, func(r Rank) int {
-			near := UnionOf(mapped(r.GPUs, func(g GPU) Set { return g.NUMA })...)
+			near := UnionOf(Mapped(r.GPUs, func(g GPU) Set { return g.NUMA })...)
 			return 1000 * sum(n.CoresOf(r.CPUs), func(core int) int { return n.distanceToCore(near, &n.Cores[core]) }) / r.Cores
 		})
 	}
@@ -113,14 +119,14 @@ func Keeping(ranks []Rank, cpus Set) Request {
 func (n *Node) betterAdapters(rank Rank, working []Adapter) (kind string, better []Adapter) {
 	places := rank.places()
 	distance := func(a Adapter) int {
-		return slices.Min(mapped(places, func(p Place) int { return n.between(p.NUMA, a.NUMA) }))
+		return slices.Min(Mapped(places, func(p Place) int { return n.between(p.NUMA, a.NUMA) }))
 	}
-	least := slices.Min(mapped(working, distance))
-	own := filter(rank.Adapters, Adapter.Works)
+	least := slices.Min(Mapped(working, distance))
+	own := Filter(rank.Adapters, Adapter.Works)
 	switch {
 	case len(own) == 0:
 		kind = "dead"
-	case slices.Min(mapped(own, distance)) > least:
+	case slices.Min(Mapped(own, distance)) > least:
 		kind = "far"
 	}
 	return kind, Pick(working, n.nearestAdapters(places[0], working))

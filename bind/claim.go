@@ -13,7 +13,7 @@ type Claim struct {
 
 // ClaimOf returns what ranks with these rows hold.
 func ClaimOf(rows ...Rank) Claim {
-	return Together(mapped(rows, func(row Rank) Claim {
+	return Together(Mapped(rows, func(row Rank) Claim {
 		keys := Keys(row.GPUs)
 		return Claim{CPUs: row.CPUs, GPUs: keys, Leads: keys[:min(1, len(keys))]}
 	})...)
@@ -24,7 +24,7 @@ func Together(claims ...Claim) (all Claim) {
 	for _, c := range claims {
 		all.GPUs, all.Leads = append(all.GPUs, c.GPUs...), append(all.Leads, c.Leads...)
 	}
-	all.CPUs = UnionOf(mapped(claims, func(c Claim) Set { return c.CPUs })...)
+	all.CPUs = UnionOf(Mapped(claims, func(c Claim) Set { return c.CPUs })...)
 	return all
 }
 
@@ -40,7 +40,7 @@ func (c Claim) HasGPU(key string) bool { return slices.Contains(c.GPUs, key) }
 // Minus returns what is in the claim, but not in the other.
 func (c Claim) Minus(other Claim) Claim {
 	outside := func(key string) bool { return !other.HasGPU(key) }
-	return Claim{c.Owner, c.CPUs.Minus(other.CPUs), filter(c.GPUs, outside), filter(c.Leads, outside)}
+	return Claim{c.Owner, c.CPUs.Minus(other.CPUs), Filter(c.GPUs, outside), Filter(c.Leads, outside)}
 }
 
 // Overlaps reports whether two claims have a CPU or a GPU in common.

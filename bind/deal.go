@@ -35,7 +35,7 @@ func (p *pool) deal() [][]int {
 	if len(p.req.GPUs) == 0 {
 		return dealt
 	}
-	d := &dealer{pool: p, gpuGroups: p.gpuGroups(), homes: mapped(Sequence(len(p.req.GPUs)), p.gpuHome),
+	d := &dealer{pool: p, gpuGroups: p.gpuGroups(), homes: Mapped(Sequence(len(p.req.GPUs)), p.gpuHome),
 		load: make([]int, len(p.req.GPUs)), seated: map[*home]int{}}
 	for rank, l := range p.req.Ranks {
 		if l.FixedGPUs && !l.CPUOnly {
@@ -77,7 +77,7 @@ func (p *pool) gpuGroups() []*gpuGroup {
 		placed     bool
 	}
 	keys := map[*Limits]key{}
-	ranks := filter(Sequence(len(p.req.Ranks)), func(rank int) bool {
+	ranks := Filter(Sequence(len(p.req.Ranks)), func(rank int) bool {
 		l := p.req.Ranks[rank]
 		if _, known := keys[l]; !known {
 			k := key{list: l.GPUs.String(), each: l.gpusEach(), placed: l.Placed}
@@ -88,7 +88,7 @@ func (p *pool) gpuGroups() []*gpuGroup {
 		}
 		return len(l.GPUs) > 0 && !l.FixedGPUs && !l.CPUOnly
 	})
-	gpuGroups := mapped(GroupBy(ranks, func(rank int) key { return keys[p.req.Ranks[rank]] }), func(ranks []int) *gpuGroup {
+	gpuGroups := Mapped(GroupBy(ranks, func(rank int) key { return keys[p.req.Ranks[rank]] }), func(ranks []int) *gpuGroup {
 		l := p.req.Ranks[ranks[0]]
 		g := &gpuGroup{ranks: ranks, list: l.GPUs, each: min(l.gpusEach(), len(l.GPUs)), singles: make([]int, len(p.req.GPUs))}
 		if l.Placed {
@@ -176,7 +176,7 @@ func (d *dealer) takeSeveral(g *gpuGroup) []int {
 			first = d.req.GPUs[has[0]].Device
 		}
 		type place struct{ numa, island string }
-		offers := GroupBy(filter(free, func(gpu int) bool { return better(gpu, free[0]) == 0 }), func(gpu int) place {
+		offers := GroupBy(Filter(free, func(gpu int) bool { return better(gpu, free[0]) == 0 }), func(gpu int) place {
 			return place{d.req.GPUs[gpu].NUMA.String(), d.req.GPUs[gpu].Island}
 		})
 		enough := func(offer []int) int { return min(len(offer), g.each-len(has)) }
@@ -203,7 +203,7 @@ func (d *dealer) shareOutRest() {
 			continue
 		}
 		distance := func(g *gpuGroup) int { return d.node.between(g.numa, d.req.GPUs[gpu].NUMA) }
-		takers := filter(d.gpuGroups, func(g *gpuGroup) bool {
+		takers := Filter(d.gpuGroups, func(g *gpuGroup) bool {
 			return g.each == 0 && g.list.Has(gpu) && (distance(g) == 0 || len(g.list) < len(d.load))
 		})
 		if len(takers) == 0 {

@@ -161,7 +161,7 @@ func (p *pool) divideBelow(levels int, units []int, n, size int) [][]int {
 		if parts == nil {
 			continue
 		}
-		counts := spreadEvenly(n, mapped(parts, func(part []int) bin { return bin{p.units[part[0]].core, len(part), len(part) / size} }), socketLevel)
+		counts := spreadEvenly(n, Mapped(parts, func(part []int) bin { return bin{p.units[part[0]].core, len(part), len(part) / size} }), socketLevel)
 		for i, part := range parts {
 			if counts[i] > 0 {
 				shares = append(shares, p.divideBelow(level, part, counts[i], size)...)

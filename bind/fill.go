@@ -19,8 +19,8 @@ func (p *pool) reserve(groups []coreGroup, sizes sizes, gpus [][]int) [][]int {
 		var all, unpromised []int
 		spare := map[int]int{}
 		for _, z := range group.zones {
-			left := filter(p.zones[z].units, func(u int) bool { return sizes.open[u] && !taken[u] })
-			promised := sum(filter(sizes.booked.inZone[z], func(b booking) bool { return b.taker > n }), func(b booking) int { return b.units })
+			left := Filter(p.zones[z].units, func(u int) bool { return sizes.open[u] && !taken[u] })
+			promised := sum(Filter(sizes.booked.inZone[z], func(b booking) bool { return b.taker > n }), func(b booking) int { return b.units })
 			spare[z] = max(0, len(left)-promised)
 			all, unpromised = append(all, left...), append(unpromised, left[:spare[z]]...)
 		}
@@ -45,7 +45,7 @@ func (p *pool) shares(group coreGroup, units []int, share, want int, gpus [][]in
 		return nil
 	}
 	// Where the home is too small for all, its guests go elsewhere: they are far from their GPUs anyway.
-	hosts := filter(Sequence(len(group.seats)), func(k int) bool { return want > size && !p.guest(group.home, gpus[group.seats[k]]) })
+	hosts := Filter(Sequence(len(group.seats)), func(k int) bool { return want > size && !p.guest(group.home, gpus[group.seats[k]]) })
 	if 0 < len(hosts) && len(hosts) < len(group.seats) {
 		shares := make([][]int, len(group.seats))
 		for n, share := range p.divide(units, len(hosts), min(want, len(units)/len(hosts))) {
@@ -69,7 +69,7 @@ func (p *pool) besideLead(share []int, r *reach, gpus []int, want int) []int {
 		return share
 	}
 	zones := p.homeOf(r, gpus[:1]).zones
-	if near := filter(share, func(u int) bool { return zones.Has(p.units[u].zone) }); len(near) >= want {
+	if near := Filter(share, func(u int) bool { return zones.Has(p.units[u].zone) }); len(near) >= want {
 		return near
 	}
 	return share
@@ -82,7 +82,7 @@ func (p *pool) shrink(shares [][]int, units []int, size int) [][]int {
 	if slices.ContainsFunc(shares, crosses) && p.partsThatFit(l3Level, units, len(shares), size) != nil {
 		return p.divide(units, len(shares), size)
 	}
-	return mapped(shares, func(share []int) []int { return p.divide(share, 1, size)[0] })
+	return Mapped(shares, func(share []int) []int { return p.divide(share, 1, size)[0] })
 }
 
 // tiers sorts the units into those that are given out together, first to last.

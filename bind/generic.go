@@ -1,7 +1,7 @@
 package bind
 
-// filter returns a new slice of the items that keep accepts.
-func filter[S ~[]T, T any](items S, keep func(T) bool) S {
+// Filter returns a new slice of the items that keep accepts.
+func Filter[S ~[]T, T any](items S, keep func(T) bool) S {
 	var kept S
 	for _, item := range items {
 		if keep(item) {
@@ -42,8 +42,8 @@ func count[T any](items []T, keep func(T) bool) int {
 	return n
 }
 
-// mapped returns what convert makes of each item.
-func mapped[T, U any](items []T, convert func(T) U) []U {
+// Mapped returns what convert makes of each item.
+func Mapped[T, U any](items []T, convert func(T) U) []U {
 	results := make([]U, len(items))
 	for i, item := range items {
 		results[i] = convert(item)
@@ -53,7 +53,7 @@ func mapped[T, U any](items []T, convert func(T) U) []U {
 
 // Pick returns the items at the given positions.
 func Pick[T any](items []T, positions []int) []T {
-	return mapped(positions, func(at int) T { return items[at] })
+	return Mapped(positions, func(at int) T { return items[at] })
 }
 
 func all[T any](items []T, is func(T) bool) bool { return count(items, is) == len(items) }

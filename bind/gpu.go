@@ -50,6 +50,7 @@ type Device struct {
 	Display    bool   // a small card that drives a screen, beside others that compute
 	MIG        bool   // split into MIG instances, so not usable whole
 	Unusable   string // why this process cannot open it
+	Handle     string `json:",omitempty"` // what its driver calls it in its files on processes; read only for those who use them
 }
 
 // Key names the device in a way that means the same to every process.
@@ -66,7 +67,7 @@ type GPU struct {
 }
 
 // Keys returns the GPUs' keys.
-func Keys(gpus []GPU) []string { return mapped(gpus, GPU.Key) }
+func Keys(gpus []GPU) []string { return Mapped(gpus, GPU.Key) }
 
 // Position returns where the GPU with a key is in gpus, or -1.
 func Position(gpus []GPU, key string) int {
@@ -75,7 +76,7 @@ func Position(gpus []GPU, key string) int {
 
 // Labels joins the GPUs' labels with commas.
 func Labels(gpus []GPU) string {
-	return strings.Join(mapped(gpus, func(g GPU) string { return g.Label }), ",")
+	return strings.Join(Mapped(gpus, func(g GPU) string { return g.Label }), ",")
 }
 
 // NameGPUs words some GPUs: "GPU 3", "GPUs 0,1".

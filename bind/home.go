@@ -32,13 +32,13 @@ func (p *pool) home(r *reach, zones Set) *home {
 func (p *pool) nearest(r *reach, numa Set) *home {
 	key := homeKey{r, numa.String()}
 	if p.gpuHomes[key] == nil {
-		zones := filter(r.zones, func(z int) bool { return p.zones[z].eligible > 0 })
+		zones := Filter(r.zones, func(z int) bool { return p.zones[z].eligible > 0 })
 		if len(zones) == 0 {
 			zones = r.zones
 		}
-		distances := mapped(zones, func(z int) int { return p.node.distanceToCore(numa, p.zones[z].core) })
+		distances := Mapped(zones, func(z int) int { return p.node.distanceToCore(numa, p.zones[z].core) })
 		least := slices.Min(distances)
-		p.gpuHomes[key] = p.home(r, Pick(zones, filter(Sequence(len(zones)), func(i int) bool { return distances[i] == least })))
+		p.gpuHomes[key] = p.home(r, Pick(zones, Filter(Sequence(len(zones)), func(i int) bool { return distances[i] == least })))
 	}
 	return p.gpuHomes[key]
 }
@@ -51,7 +51,7 @@ func (p *pool) homeOf(r *reach, gpus []int) *home {
 	case 1:
 		return p.nearest(r, p.req.GPUs[gpus[0]].NUMA)
 	}
-	return p.home(r, UnionOf(mapped(gpus, func(gpu int) Set { return p.nearest(r, p.req.GPUs[gpu].NUMA).zones })...))
+	return p.home(r, UnionOf(Mapped(gpus, func(gpu int) Set { return p.nearest(r, p.req.GPUs[gpu].NUMA).zones })...))
 }
 
 // homesOf gives each seat its home. A CPU-only rank has none, and takes a core that is left.
@@ -87,7 +87,7 @@ func (p *pool) homesOf(gpus [][]int) []*home {
 // zones when there are more zones than ranks.
 func (p *pool) homesInZones(r *reach, n int) []*home {
 	room := func(z int) int { return p.zones[z].room }
-	zones := filter(r.zones, func(z int) bool { return room(z) > 0 })
+	zones := Filter(r.zones, func(z int) bool { return room(z) > 0 })
 	if len(zones) == 0 {
 		zones = r.zones
 	}
@@ -95,10 +95,10 @@ func (p *pool) homesInZones(r *reach, n int) []*home {
 	if n < len(zones) && !p.req.OneNUMA {
 		runs = bundleBySocket(zones, n, false, func(z int) int { return max(room(z), 1) }, func(z int) int { return p.zones[z].core.Socket })
 	} else {
-		runs = mapped(p.spread(n, zones), func(z int) []int { return []int{z} })
+		runs = Mapped(p.spread(n, zones), func(z int) []int { return []int{z} })
 	}
 	runs = arrange(p.req.Order, runs, func(run []int) int { return run[0] })
-	return mapped(runs, func(run []int) *home { return p.home(r, run) })
+	return Mapped(runs, func(run []int) *home { return p.home(r, run) })
 }
 
 // spread picks one of zones for each of n ranks, as evenly as it can while the smallest share is as large as it can be.
@@ -106,7 +106,7 @@ func (p *pool) spread(n int, zones []int) []int {
 	room := func(z int) int { return p.zones[z].room }
 	total := sum(zones, room)
 	share := sort.Search(total, func(less int) bool { return sum(zones, func(z int) int { return room(z) / (less + 1) }) < n })
-	counts := spreadEvenly(n, mapped(zones, func(z int) bin {
+	counts := spreadEvenly(n, Mapped(zones, func(z int) bin {
 		if share == 0 {
 			return bin{p.zones[z].core, room(z), max(room(z), 1) * ceilDiv(n, max(total, 1))}
 		}
@@ -140,7 +140,7 @@ func (p *pool) coreGroups(homes []*home, gpus [][]int) []coreGroup {
 		}
 		return p.compareBundles(gpus[a], gpus[b])
 	})
-	groups := mapped(GroupBy(seats, func(i int) key { return key{homes[i], p.seats[i].Share} }), func(seats []int) coreGroup {
+	groups := Mapped(GroupBy(seats, func(i int) key { return key{homes[i], p.seats[i].Share} }), func(seats []int) coreGroup {
 		group := coreGroup{home: homes[seats[0]], Share: p.seats[seats[0]].Share, seats: seats}
 		if group.Cores == SocketCores && len(gpus[seats[0]]) > 0 && !p.req.OneNUMA {
 			group.spare = p.spareZones(group.home)
@@ -161,7 +161,7 @@ func (p *pool) guest(h *home, gpus []int) bool {
 
 // spareZones returns the zones on a home's sockets that have no GPU.
 func (p *pool) spareZones(h *home) Set {
-	return filter(h.reach.zones, func(z int) bool { return p.besideHome(h, z) && p.node.spare(p.zones[z].core) })
+	return Filter(h.reach.zones, func(z int) bool { return p.besideHome(h, z) && p.node.spare(p.zones[z].core) })
 }
 
 func (p *pool) besideHome(h *home, zone int) bool {
@@ -173,7 +173,7 @@ const ringCount = 4
 // rings lists the zones that a group draws on: its home, its spare zones, the
 // others of its sockets, and the rest. Within a ring the nearest come first.
 func (p *pool) rings(group coreGroup) [][]int {
-	from := NewSet(mapped(group.zones, func(z int) int { return p.zones[z].core.NUMA })...)
+	from := NewSet(Mapped(group.zones, func(z int) int { return p.zones[z].core.NUMA })...)
 	others := group.reach.zones.Minus(group.zones)
 	distance := make([]int, len(p.zones))
 	for _, z := range others {
@@ -190,5 +190,5 @@ func (p *pool) rings(group coreGroup) [][]int {
 		return cmp.Or(distance[a]-distance[b], falseFirst(lacksMemory(a), lacksMemory(b)), gap(a)-gap(b))
 	})
 	beside := func(z int) bool { return p.besideHome(group.home, z) }
-	return [][]int{group.zones, filter(others, group.spare.Has), filter(others, beside), filter(others, func(z int) bool { return !beside(z) })}
+	return [][]int{group.zones, Filter(others, group.spare.Has), Filter(others, beside), Filter(others, func(z int) bool { return !beside(z) })}
 }

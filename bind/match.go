@@ -33,7 +33,7 @@ func (d *dealer) match(g *gpuGroup) {
 		if r == nil {
 			r = d.routes(g)
 		}
-		end := slices.MinFunc(filter(Sequence(len(d.load)), func(gpu int) bool { return r.cost[gpu] != unreachable }), func(a, b int) int {
+		end := slices.MinFunc(Filter(Sequence(len(d.load)), func(gpu int) bool { return r.cost[gpu] != unreachable }), func(a, b int) int {
 			return cmp.Or(d.lessLoaded(a, b), r.cost[a]-r.cost[b], d.roomier(a, b))
 		})
 		d.seat(1, end)

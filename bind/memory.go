@@ -31,8 +31,8 @@ func (n *Node) Policy(choice Membind, numa Set) (Memory, error) {
 	case Local:
 		return Memory{"bind", n.memoryNear(numa)}, nil
 	case HBM:
-		fast := filter(n.NUMA, func(node NUMANode) bool { return len(node.HBMOf) > 0 })
-		own := filter(fast, func(node NUMANode) bool { return slices.ContainsFunc(node.HBMOf, numa.Has) })
+		fast := Filter(n.NUMA, func(node NUMANode) bool { return len(node.HBMOf) > 0 })
+		own := Filter(fast, func(node NUMANode) bool { return slices.ContainsFunc(node.HBMOf, numa.Has) })
 		switch {
 		case len(fast) == 0:
 			return Memory{}, errors.New("--membind hbm: no NUMA node without CPUs is known to be faster than the ordinary memory; " +
@@ -40,7 +40,7 @@ func (n *Node) Policy(choice Membind, numa Set) (Memory, error) {
 		case len(own) == 0:
 			return Memory{}, fmt.Errorf("--membind hbm: the node has HBM, but none that serves %s", Named("NUMA node", numa))
 		}
-		return Memory{string(Preferred), NewSet(mapped(own, func(node NUMANode) int { return node.ID })...)}, nil
+		return Memory{string(Preferred), NewSet(Mapped(own, func(node NUMANode) int { return node.ID })...)}, nil
 	}
 	return Memory{string(choice), n.memoryNear(numa)}, nil
 }
@@ -49,9 +49,9 @@ func (n *Node) Policy(choice Membind, numa Set) (Memory, error) {
 // nearest that have both memory and cores.
 func (n *Node) memoryNear(numa Set) Set {
 	hasMemory := func(id int) bool { return !n.lacksMemory(id) }
-	if own := filter(numa, hasMemory); len(own) > 0 || len(numa) == 0 {
+	if own := Filter(numa, hasMemory); len(own) > 0 || len(numa) == 0 {
 		return own
 	}
-	others := filter(n.NUMAOf(n.cpus), hasMemory)
-	return filter(others, func(id int) bool { return n.distance(numa, id) == n.between(numa, others) })
+	others := Filter(n.NUMAOf(n.cpus), hasMemory)
+	return Filter(others, func(id int) bool { return n.distance(numa, id) == n.between(numa, others) })
 }

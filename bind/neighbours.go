@@ -15,7 +15,7 @@ func (d *dealer) neighbours(g *gpuGroup) Set {
 		return g.list
 	}
 	least := slices.MinFunc(g.list, d.lessLoaded)
-	free := filter(g.list, func(gpu int) bool { return d.lessLoaded(gpu, least) == 0 })
+	free := Filter(g.list, func(gpu int) bool { return d.lessLoaded(gpu, least) == 0 })
 	if need < 2 || need >= len(free) {
 		return g.list
 	}
@@ -38,7 +38,7 @@ func (d *dealer) neighbours(g *gpuGroup) Set {
 	}
 	socket := func(gpu int) int { return d.coreBy(gpu).Socket }
 	bridges := func(run []int) int { return device(run[0]).bridgesShared(device(run[need-1]).Place) }
-	runs := mapped(Sequence(len(line)-need+1), func(at int) []int { return line[at : at+need] })
+	runs := Mapped(Sequence(len(line)-need+1), func(at int) []int { return line[at : at+need] })
 	return NewSet(slices.MinFunc(runs, func(a, b []int) int {
 		return cmp.Or(len(GroupBy(a, island))-len(GroupBy(b, island)), len(GroupBy(a, socket))-len(GroupBy(b, socket)),
 			len(d.byNUMA(a))-len(d.byNUMA(b)), bridges(b)-bridges(a))

@@ -67,7 +67,7 @@ func (a *adviser) offer(ranks, cores int, test func(*Plan, *usage) bool, format 
 	case !first.FixedGPUs && !first.CPUOnly && all(req.Ranks, func(l *Limits) bool { return l == first }):
 		req.Ranks = Alike(ranks, *changed(first))
 	case ranks == len(req.Ranks):
-		req.Ranks = mapped(req.Ranks, changed)
+		req.Ranks = Mapped(req.Ranks, changed)
 	default:
 		return ""
 	}

@@ -67,7 +67,7 @@ func (p *pool) straighten(groups []coreGroup, sizes sizes, got, gpus [][]int) []
 			return key{shape{len(got[i]), len(gpus[i])}, spills && p.guest(group.home, gpus[i])}
 		}
 		for _, alike := range GroupBy(group.seats, like) {
-			shares := mapped(alike, func(i int) []int { return NewSet(got[i]...) })
+			shares := Mapped(alike, func(i int) []int { return NewSet(got[i]...) })
 			slices.SortFunc(shares, func(a, b []int) int { return a[0] - b[0] })
 			for k, i := range alike {
 				straight[i] = shares[k]

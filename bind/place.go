@@ -64,7 +64,7 @@ func (s *site) place() ([]assignment, error) {
 // place gives each seat a home by its GPUs or a NUMA node, sizes the shares,
 // and fills each with the nearest free cores. The assignments are in the seats' order.
 func (p *pool) place(dealt [][]int) ([]assignment, error) {
-	gpus := mapped(p.seats, func(s seat) []int { return dealt[s.rank] })
+	gpus := Mapped(p.seats, func(s seat) []int { return dealt[s.rank] })
 	homes := p.homesOf(gpus)
 	groups := p.coreGroups(homes, gpus)
 	sizes := p.size(groups, gpus, p.withinSlices(gpus, dealt))

@@ -50,7 +50,7 @@ func Map(node *Node, req Request, claims ...Claim) (*Plan, error) {
 	}
 	plan := &Plan{Ranks: rows(node, &req, idle)}
 	use := measure(node, plan.Ranks)
-	plan.Across = filter(use.far, func(rank int) bool { return node.across(plan.Ranks[rank]) })
+	plan.Across = Filter(use.far, func(rank int) bool { return node.across(plan.Ranks[rank]) })
 	plan.Warnings = warnings(node, &req, plan.Ranks, use)
 	if len(claims) > 0 {
 		wasFar := use.far

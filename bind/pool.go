@@ -65,7 +65,7 @@ type reach struct {
 func (s *site) newPool(seats []seat) *pool {
 	p := &pool{site: s, seats: seats, homes: map[homeKey]*home{}, gpuHomes: map[homeKey]*home{}}
 	p.reaches, p.reachOf = reachesOf(seats)
-	p.cpus = UnionOf(mapped(p.reaches, func(r *reach) Set { return r.cpus })...)
+	p.cpus = UnionOf(Mapped(p.reaches, func(r *reach) Set { return r.cpus })...)
 	cores := p.coreUnits()
 	threads := sum(cores, func(u unit) int { return len(u.cpus) })
 	p.split, p.floating = len(seats) > len(cores), len(seats) > threads
@@ -103,7 +103,7 @@ func (p *pool) coreUnits() []unit {
 	}
 	inPool := p.node.CoresOf(p.cpus)
 	needsMemory := p.fitsBesideMemory(inPool)
-	cores := mapped(inPool, func(i int) unit {
+	cores := Mapped(inPool, func(i int) unit {
 		core := &p.node.Cores[i]
 		return unit{cpus: keepThreads(core.CPUs.Intersect(p.cpus), keep), core: core, first: true, claims: p.coreClaims[i],
 			last: core.Kind != Ordinary || needsMemory && p.node.lacksMemory(core.NUMA)}
@@ -122,7 +122,7 @@ func (p *pool) fitsBesideMemory(cores Set) bool {
 		!all(p.seats, func(s seat) bool { return len(s.GPUs) == 0 }) {
 		return false
 	}
-	cores = filter(cores, func(i int) bool { return !p.node.lacksMemory(p.node.Cores[i].NUMA) })
+	cores = Filter(cores, func(i int) bool { return !p.node.lacksMemory(p.node.Cores[i].NUMA) })
 	if all(p.seats, func(s seat) bool { return s.counted() }) {
 		return sum(p.seats, func(s seat) int { return max(s.Cores, s.MinThreads, 1) }) <= len(cores)
 	}
@@ -154,7 +154,7 @@ func threadUnits(cores []unit, copies int) []unit {
 func (p *pool) openLeastLoaded() {
 	most := slices.Max(p.coreClaims)
 	if p.idle != nil && !p.split {
-		claims := mapped(filter(p.units, func(u unit) bool { return u.eligible }), func(u unit) int { return u.claims })
+		claims := Mapped(Filter(p.units, func(u unit) bool { return u.eligible }), func(u unit) int { return u.claims })
 		slices.Sort(claims)
 		need := sum(p.seats, func(s seat) int { return p.idle[s.rank].units })
 		most = claims[max(min(need, len(claims)), 1)-1]
@@ -174,7 +174,7 @@ func (p *pool) cutZones() {
 		u := &p.units[i]
 		users, k := p.reaches, key{domain: u.core.domain()}
 		if len(users) > 1 {
-			users = filter(users, func(r *reach) bool { return slices.ContainsFunc(u.cpus, r.cpus.Has) })
+			users = Filter(users, func(r *reach) bool { return slices.ContainsFunc(u.cpus, r.cpus.Has) })
 			for _, r := range users {
 				k.users += strconv.Itoa(r.index) + " "
 			}
@@ -215,5 +215,5 @@ func (p *pool) cpusOf(units []int) Set {
 
 // perZone counts the units of each zone that pass a test.
 func (p *pool) perZone(counts func(unit int) bool) []int {
-	return mapped(p.zones, func(z zone) int { return count(z.units, counts) })
+	return Mapped(p.zones, func(z zone) int { return count(z.units, counts) })
 }

@@ -152,7 +152,7 @@ func (r *Request) checkCores(node *Node) error {
 
 // checkGPUs lets ranks share a GPU under -g 1, and under no higher number.
 func (r *Request) checkGPUs() error {
-	asking := filter(r.Ranks, func(l *Limits) bool { return l.GPUsPerRank > 0 && !l.FixedGPUs && !l.CPUOnly })
+	asking := Filter(r.Ranks, func(l *Limits) bool { return l.GPUsPerRank > 0 && !l.FixedGPUs && !l.CPUOnly })
 	type key struct {
 		each int
 		list string

@@ -34,7 +34,7 @@ func keepOff(seats []seat, taken Set) []seat {
 		return seats
 	}
 	var before, after Set
-	return mapped(seats, func(s seat) seat {
+	return Mapped(seats, func(s seat) seat {
 		if !s.cpus.same(before) {
 			before, after = s.cpus, s.cpus.Minus(taken)
 		}
@@ -51,8 +51,8 @@ func (s *site) wholePool(seats []seat) *pool {
 	if reaches, _ := reachesOf(seats); len(reaches) == 1 && len(seats) == len(s.req.Ranks) {
 		return s.newPool(seats)
 	}
-	cpus := UnionOf(mapped(s.req.Ranks, func(l *Limits) Set { return l.CPUs })...)
-	return s.newPool(mapped(Sequence(len(s.req.Ranks)), func(rank int) seat { return seat{s.req.Ranks[rank], rank, cpus} }))
+	cpus := UnionOf(Mapped(s.req.Ranks, func(l *Limits) Set { return l.CPUs })...)
+	return s.newPool(Mapped(Sequence(len(s.req.Ranks)), func(rank int) seat { return seat{s.req.Ranks[rank], rank, cpus} }))
 }
 
 // separate sorts seats into pools that have no CPU in common, so that each can be
@@ -72,7 +72,7 @@ func (p *pool) separate(seats []seat) []*pool {
 			pools = append(pools, part)
 			continue
 		}
-		taken := UnionOf(mapped(crowded, func(s seat) Set { return s.cpus })...)
+		taken := UnionOf(Mapped(crowded, func(s seat) Set { return s.cpus })...)
 		pools = slices.Concat(pools, part.separate(crowded), part.separate(keepOff(others, taken)))
 	}
 	return pools
@@ -96,7 +96,7 @@ func overlapping(reaches []*reach) []int {
 			user[cpu] = i
 		}
 	}
-	return mapped(Sequence(len(reaches)), root)
+	return Mapped(Sequence(len(reaches)), root)
 }
 
 // crowded finds the seats that cannot have a core each, or else a unit each,
@@ -130,5 +130,5 @@ func (p *pool) crowded() (crowded, others []seat) {
 
 // limitBookings books the units that count to the pool's reaches.
 func (p *pool) limitBookings(counts func(unit int) bool) *bookings {
-	return newBookings(p.perZone(counts), mapped(p.reaches, func(r *reach) []Set { return []Set{r.zones} }))
+	return newBookings(p.perZone(counts), Mapped(p.reaches, func(r *reach) []Set { return []Set{r.zones} }))
 }

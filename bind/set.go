@@ -44,12 +44,12 @@ func (s Set) Intersect(t Set) Set {
 	if s.Within(t) {
 		return s
 	}
-	return filter(s, t.Has)
+	return Filter(s, t.Has)
 }
 
 // Minus returns the members of s that are not in t.
 func (s Set) Minus(t Set) Set {
-	return filter(s, func(id int) bool { return !t.Has(id) })
+	return Filter(s, func(id int) bool { return !t.Has(id) })
 }
 
 // Within reports whether every member of s is in t.
@@ -95,7 +95,7 @@ func UnionOf(sets ...Set) Set {
 			in[id] = true
 		}
 	}
-	return filter(Sequence(len(in)), func(id int) bool { return in[id] })
+	return Filter(Sequence(len(in)), func(id int) bool { return in[id] })
 }
 
 // same reports that two sets share their memory, which is quicker to see than

@@ -18,7 +18,7 @@ type sizes struct {
 // withinSlices returns the open units, less the slices of the GPUs that the
 // launch leaves to others: when it asked for a number of GPUs, or was granted some.
 func (p *pool) withinSlices(gpus, dealt [][]int) []bool {
-	open := mapped(p.units, func(u unit) bool { return u.open })
+	open := Mapped(p.units, func(u unit) bool { return u.open })
 	used := make([]bool, len(p.req.GPUs))
 	leaves := false
 	for i, s := range p.seats {
@@ -35,10 +35,10 @@ func (p *pool) withinSlices(gpus, dealt [][]int) []bool {
 	}
 	// A GPU whose rank has its cores elsewhere needs no slice here.
 	elsewhere := NewSet(slices.Concat(dealt...)...)
-	sharers := p.inNodeOrder(filter(Sequence(len(used)), func(gpu int) bool { return used[gpu] || !elsewhere.Has(gpu) }))
+	sharers := p.inNodeOrder(Filter(Sequence(len(used)), func(gpu int) bool { return used[gpu] || !elsewhere.Has(gpu) }))
 	keep := make([]bool, len(p.units))
 	slice := func(zones Set, gpus []int) {
-		units := filter(p.unitsOf(zones), func(u int) bool { return p.units[u].eligible })
+		units := Filter(p.unitsOf(zones), func(u int) bool { return p.units[u].eligible })
 		parts := slices.Repeat([][]int{units}, len(gpus))
 		if len(units) >= len(gpus) && slices.ContainsFunc(gpus, func(gpu int) bool { return !used[gpu] }) {
 			parts = p.divide(units, len(gpus), len(units)/len(gpus))
@@ -63,7 +63,7 @@ func (p *pool) withinSlices(gpus, dealt [][]int) []bool {
 
 // size decides how many units each seat wants.
 func (p *pool) size(groups []coreGroup, gpus [][]int, open []bool) sizes {
-	s := sizes{open: open, share: make([]int, len(groups)), want: make([]int, len(p.seats)), last: mapped(p.units, func(u unit) bool { return u.last })}
+	s := sizes{open: open, share: make([]int, len(groups)), want: make([]int, len(p.seats)), last: Mapped(p.units, func(u unit) bool { return u.last })}
 	least := slices.Repeat([]int{1}, len(groups))
 	most := least
 	if !p.split {
@@ -99,11 +99,11 @@ func (p *pool) size(groups []coreGroup, gpus [][]int, open []bool) sizes {
 // growShares gives each group's seats one more near core in turn, until none has
 // room. Beside ranks that take what they can, one that wants a number stops there.
 func (p *pool) growShares(groups []coreGroup, open []bool) ([]int, *bookings) {
-	book := newBookings(p.perZone(func(u int) bool { return open[u] }), mapped(groups, func(group coreGroup) []Set { return []Set{group.zones, group.spare} }))
+	book := newBookings(p.perZone(func(u int) bool { return open[u] }), Mapped(groups, func(group coreGroup) []Set { return []Set{group.zones, group.spare} }))
 	mixed := !all(groups, coreGroup.counted)
 	share := make([]int, len(groups))
 	for growing := Sequence(len(groups)); len(growing) > 0; {
-		growing = filter(growing, func(n int) bool {
+		growing = Filter(growing, func(n int) bool {
 			group := groups[n]
 			if mixed && group.counted() && share[n] >= max(group.Cores, p.threadCores(group.Share)) || !book.addAll(n, len(group.seats)) {
 				return false
@@ -122,7 +122,7 @@ func (p *pool) insideL3(group coreGroup, open []bool, least, most int) int {
 	if group.MinThreads == 0 || len(group.spare) > 0 || group.Cores == SocketCores || len(p.req.Ranks) == 1 {
 		return most
 	}
-	units := filter(p.unitsOf(group.zones), func(u int) bool { return open[u] })
+	units := Filter(p.unitsOf(group.zones), func(u int) bool { return open[u] })
 	for size := most; size >= least; size-- {
 		if p.partsThatFit(l3Level, units, len(group.seats), size) != nil {
 			return size
@@ -173,21 +173,21 @@ func (p *pool) bounds(groups []coreGroup, share []int, equal int) (least, most [
 	limit := sort.Search(len(p.units), func(limit int) bool {
 		return sum(Sequence(len(groups)), func(n int) int { return len(groups[n].seats) * capped(n, limit+1) }) > budget
 	})
-	return least, mapped(Sequence(len(groups)), func(n int) int { return capped(n, limit) })
+	return least, Mapped(Sequence(len(groups)), func(n int) int { return capped(n, limit) })
 }
 
 // evenOut returns the equal share for a lopsided pool and the units that it is
 // a share of; for any other pool, nothing.
 func (p *pool) evenOut(groups []coreGroup, gpus [][]int, share []int, open []bool) (equal int, counts []bool) {
-	working := filter(Sequence(len(groups)), func(n int) bool { return !groups[n].CPUOnly })
+	working := Filter(Sequence(len(groups)), func(n int) bool { return !groups[n].CPUOnly })
 	if len(working) == 0 || len(p.reaches) > 1 || p.req.OneNUMA ||
 		slices.ContainsFunc(working, func(n int) bool { return groups[n].counted() || groups[n].Cores == MaxCores }) {
 		return 0, nil
 	}
 	groups = Pick(groups, working)
-	near := UnionOf(mapped(groups, func(group coreGroup) Set { return group.zones })...)
+	near := UnionOf(Mapped(groups, func(group coreGroup) Set { return group.zones })...)
 	anywhere := all(gpus, func(gpus []int) bool { return len(gpus) == 0 })
-	counts = mapped(Sequence(len(p.units)), func(u int) bool { return open[u] && (anywhere || near.Has(p.units[u].zone)) })
+	counts = Mapped(Sequence(len(p.units)), func(u int) bool { return open[u] && (anywhere || near.Has(p.units[u].zone)) })
 	equal = count(counts, func(is bool) bool { return is }) / sum(groups, func(group coreGroup) int { return len(group.seats) })
 	if slices.Min(Pick(share, working)) >= equal/2 || ranksOwnWholeSlices(groups, gpus) {
 		return 0, nil
@@ -210,7 +210,7 @@ func (p *pool) grant(floor, want []int) ([]int, *bookings) {
 	granted := make([]int, len(want))
 	for _, goal := range [][]int{floor, want} {
 		for growing := Sequence(len(want)); len(growing) > 0; {
-			growing = filter(growing, func(i int) bool {
+			growing = Filter(growing, func(i int) bool {
 				if granted[i] >= goal[i] || !book.add(p.reachOf[i].index) {
 					return false
 				}

@@ -54,15 +54,15 @@ func (r Rank) placedLike(other Rank) bool {
 
 // idleCores returns the cores of the pool that no rank has.
 func (u *usage) idleCores(pool Set) Set {
-	return filter(u.node.CoresOf(pool), func(core int) bool { return u.cores[core] == 0 })
+	return Filter(u.node.CoresOf(pool), func(core int) bool { return u.cores[core] == 0 })
 }
 
 // idleGPUs returns the GPUs of the pool that no rank has.
 func (u *usage) idleGPUs(pool []GPU) []GPU {
-	return filter(pool, func(gpu GPU) bool { return len(u.gpus[gpu.Key()]) == 0 })
+	return Filter(pool, func(gpu GPU) bool { return len(u.gpus[gpu.Key()]) == 0 })
 }
 
 // sharedGPUs returns the GPUs of the pool that several ranks have.
 func (u *usage) sharedGPUs(pool []GPU) []GPU {
-	return filter(pool, func(gpu GPU) bool { return len(u.gpus[gpu.Key()]) > 1 })
+	return Filter(pool, func(gpu GPU) bool { return len(u.gpus[gpu.Key()]) > 1 })
 }

@@ -12,7 +12,7 @@ func (r *Request) unasked() bool {
 
 // usableCPUs returns the CPUs that any rank may use.
 func (r *Request) usableCPUs() Set {
-	return UnionOf(mapped(r.Ranks, func(l *Limits) Set { return l.CPUs })...)
+	return UnionOf(Mapped(r.Ranks, func(l *Limits) Set { return l.CPUs })...)
 }
 
 // usableGPUs returns the GPUs that any rank may use.
@@ -20,7 +20,7 @@ func (r *Request) usableGPUs() []GPU {
 	if slices.ContainsFunc(r.Ranks, func(l *Limits) bool { return l.FixedGPUs && !l.Granted }) {
 		return r.GPUs
 	}
-	return Pick(r.GPUs, UnionOf(mapped(r.Ranks, func(l *Limits) Set { return l.GPUs })...))
+	return Pick(r.GPUs, UnionOf(Mapped(r.Ranks, func(l *Limits) Set { return l.GPUs })...))
 }
 
 // warnings are what a run says of its map on an idle node.
@@ -34,7 +34,7 @@ func warnings(node *Node, req *Request, ranks []Rank, use *usage) []string {
 		found = append(found, fmt.Sprintf("%s share %s, so each floats over its NUMA node; run at most %d here",
 			Count(len(ranks), "rank"), Count(threads, "CPU"), threads))
 	}
-	if short := filter(Sequence(len(ranks)), func(rank int) bool {
+	if short := Filter(Sequence(len(ranks)), func(rank int) bool {
 		l := req.Ranks[rank]
 		return !l.CPUOnly && !l.FixedCPUs && ranks[rank].Cores < l.Cores
 	}); len(short) > 0 {
@@ -49,20 +49,20 @@ func warnings(node *Node, req *Request, ranks []Rank, use *usage) []string {
 
 // idlePart warns when ranks that outnumber their GPUs leave a socket, or half of the pool, idle.
 func idlePart(node *Node, req *Request, use *usage) string {
-	workers := filter(req.Ranks, func(l *Limits) bool { return !l.CPUOnly })
+	workers := Filter(req.Ranks, func(l *Limits) bool { return !l.CPUOnly })
 	if len(use.gpus) == 0 || len(workers) <= len(req.usableGPUs()) || req.OneNUMA ||
 		slices.ContainsFunc(workers, func(l *Limits) bool { return l.Cores != 0 || l.Placed || l.FixedCPUs }) {
 		return ""
 	}
 	const why = ", because the ranks stay near their GPUs; "
-	cores := filter(node.CoresOf(req.usableCPUs()), func(core int) bool { return node.Cores[core].Kind == Ordinary })
+	cores := Filter(node.CoresOf(req.usableCPUs()), func(core int) bool { return node.Cores[core].Kind == Ordinary })
 	unused := func(part []int) bool { return all(part, func(core int) bool { return use.cores[core] == 0 }) }
 	for _, part := range GroupBy(cores, func(core int) int { return node.Cores[core].Socket }) {
 		if unused(part) {
 			return fmt.Sprintf("socket %d is idle"+why+"-c max deals out every core, and -g 0 ignores the GPUs", node.Cores[part[0]].Socket)
 		}
 	}
-	idle := slices.Concat(filter(GroupBy(cores, func(core int) int { return node.Cores[core].domain() }), unused)...)
+	idle := slices.Concat(Filter(GroupBy(cores, func(core int) int { return node.Cores[core].domain() }), unused)...)
 	if len(idle) == 0 || 2*len(idle) < len(cores) {
 		return ""
 	}
@@ -88,7 +88,7 @@ func claimWarnings(req *Request, plan *Plan, claims []Claim, movedFar Set) []str
 		return []string{"another of your launches holds some of these cores; -c or --small leaves room for others, and " + turns}
 	}
 	// Of several GPUs, a program may use only the first.
-	busy := filter(Sequence(len(plan.Ranks)), func(rank int) bool {
+	busy := Filter(Sequence(len(plan.Ranks)), func(rank int) bool {
 		gpus := plan.Ranks[rank].GPUs
 		return plan.GPUsHeld && len(gpus) > 0 && slices.ContainsFunc(claims, func(c Claim) bool {
 			return slices.Contains(c.Leads, gpus[0].Key()) || len(gpus) == 1 && slices.Contains(c.GPUs, gpus[0].Key())

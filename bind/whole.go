@@ -18,7 +18,7 @@ type refill struct {
 // filling gives each a piece of its own and a piece of another's. It is better
 // for some to be near and the others far, if each is then in one piece.
 func (p *pool) keepWhole(groups []coreGroup, sizes sizes, got, gpus [][]int) [][]int {
-	r := &refill{pool: p, want: mapped(got, func(units []int) int { return len(units) }), rings: make([][][]int, len(got)),
+	r := &refill{pool: p, want: Mapped(got, func(units []int) int { return len(units) }), rings: make([][][]int, len(got)),
 		left: make([][]int, len(p.zones)), got: make([][]int, len(got))}
 	spills := false
 	for _, group := range groups {
@@ -78,7 +78,7 @@ func (r *refill) run(seats []int) {
 			}
 		}
 	}
-	seats = filter(seats, func(i int) bool { return !r.full(i) })
+	seats = Filter(seats, func(i int) bool { return !r.full(i) })
 	room, socketOf := map[int]int{}, map[int]int{}
 	for z, units := range r.left {
 		room[r.zones[z].core.Socket] += len(units)

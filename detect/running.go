@@ -8,100 +8,116 @@ import (
 	"rankbind/bind"
 	"rankbind/bind/observe"
 	"rankbind/bind/snapshot"
+	"rankbind/detect/driver"
 	"rankbind/detect/proc"
 )
 
-// An inspector reads other processes, each once.
-type inspector map[snapshot.ID]snapshot.Process
+// A Survey says which running processes to look at.
+type Survey struct {
+	Observer *snapshot.Snapshot
+	Drivers  *driver.Drivers
+	PIDs     bind.Set // only these and their descendants; none for every rank and worker
+	All      bool     // other users' too
+	NUMA     bool     // the node has several NUMA nodes
+}
 
-func (in inspector) read(stat snapshot.Stat) snapshot.Process {
-	if _, known := in[stat.ID]; !known {
-		in[stat.ID] = proc.Read(stat)
+// Families finds the ranks and workers, and says what could not be read.
+func (s Survey) Families() (families []*observe.Family, unread []string, err error) {
+	stats, err := s.list()
+	if err != nil {
+		return nil, nil, err
 	}
-	return in[stat.ID]
-}
-
-func (in inspector) inspect(stat snapshot.Stat) *snapshot.Snapshot {
-	self := in.read(stat)
-	return &snapshot.Snapshot{Self: self, Ancestors: ancestors(self, in.read)}
-}
-
-// Running finds this user's ranks, but for those that this process is part of.
-func Running() []*snapshot.Running {
-	self, in := proc.Self(), inspector{}
-	ours := append(slices.Collect(proc.Ancestors(self)), self)
-	var processes []*snapshot.Snapshot
-	for _, stat := range proc.Mine() {
-		if stat.State != 'Z' && !slices.ContainsFunc(ours, func(p snapshot.Stat) bool { return p.ID == stat.ID }) {
-			processes = append(processes, in.inspect(stat))
+	known := map[snapshot.ID]snapshot.Process{}
+	read := func(stat snapshot.Stat) snapshot.Process {
+		if _, done := known[stat.ID]; !done {
+			known[stat.ID] = proc.Read(stat)
+		}
+		return known[stat.ID]
+	}
+	var processes []*snapshot.Running
+	ours, hidden := slices.Collect(proc.Ancestors(s.Observer.Self.Stat)), 0
+	for _, stat := range stats {
+		p := &snapshot.Running{Foreign: !proc.IsMine(stat.PID), Uses: s.Drivers.Uses(stat.PID)}
+		p.Self = read(stat)
+		p.Ancestors = ancestors(p.Self, read)
+		switch named := s.PIDs.Has(stat.PID); {
+		case p.Self.Env == nil && named:
+			return nil, nil, fmt.Errorf("cannot read the environment of pid %d; name a process of your own", stat.PID)
+		case p.Self.Env == nil && p.Foreign:
+			hidden++
+		}
+		if len(s.PIDs) > 0 || len(p.Uses) > 0 || !slices.ContainsFunc(ours, func(above snapshot.Stat) bool { return above.ID == stat.ID }) {
+			processes = append(processes, p)
 		}
 	}
-	var ranks []*snapshot.Running
-	for _, family := range observe.Ranks(processes) {
-		if rank := watch(family); len(rank.Self.Mask) > 0 {
-			ranks = append(ranks, rank)
-		}
+	if hidden > 0 {
+		unread = append(unread, "The kernel hides "+bind.Count(hidden, "program")+" of other users; run as root to check those.")
 	}
-	return ranks
+	families = observe.Families(processes, s.PIDs, s.Observer)
+	chiefs := bind.Mapped(families, func(f *observe.Family) *snapshot.Running { return f.Chief })
+	if err := s.Drivers.Weigh(bind.Filter(chiefs, s.Drivers.InDoubt)); err != nil {
+		unread = append(unread, err.Error()+".")
+	}
+	if s.Drivers.Blind != "" {
+		unread = append(unread, s.Drivers.Blind)
+	}
+	s.examine(families)
+	return families, unread, nil
 }
 
-// Inspect reads the processes with the given pids, each with its descendants.
-func Inspect(pids []int) ([]*snapshot.Running, error) {
-	in, children := inspector{}, map[int][]snapshot.Stat{}
-	for _, stat := range proc.Mine() {
-		if stat.ID != proc.Self().ID && !slices.Contains(pids, stat.PID) {
+// list leaves out this process, the kernel's threads and whatever has ended.
+func (s Survey) list() (stats []snapshot.Stat, err error) {
+	children := map[int][]snapshot.Stat{}
+	for _, pid := range proc.PIDs() {
+		if !s.All && !s.PIDs.Has(pid) && !proc.IsMine(pid) {
+			continue
+		}
+		if stat, err := proc.Stat(pid); err != nil || stat.Size == 0 || pid == s.Observer.Self.PID {
+			continue
+		} else if len(s.PIDs) == 0 || s.PIDs.Has(pid) {
+			stats = append(stats, stat)
+		} else {
 			children[stat.Parent] = append(children[stat.Parent], stat)
 		}
 	}
-	var ranks []*snapshot.Running
-	for _, pid := range pids {
-		stat, err := proc.Stat(pid)
-		if err != nil || stat.State == 'Z' {
-			return nil, fmt.Errorf("no process has pid %d", pid)
-		}
-		family := observe.Family{Chief: in.inspect(stat), Members: []snapshot.Stat{stat}}
-		if family.Chief.Self.Env == nil {
-			return nil, fmt.Errorf("cannot read the environment of pid %d; name a process of your own", pid)
-		}
-		for i := 0; i < len(family.Members); i++ {
-			family.Members = append(family.Members, children[family.Members[i].PID]...)
-		}
-		rank := watch(family)
-		if len(rank.Self.Mask) == 0 {
-			return nil, fmt.Errorf("pid %d has just ended", pid)
-		}
-		ranks = append(ranks, rank)
+	if missing := s.PIDs.Minus(bind.Mapped(stats, func(stat snapshot.Stat) int { return stat.PID })); len(missing) > 0 {
+		return nil, fmt.Errorf("no process has pid %d", missing[0])
 	}
-	return ranks, nil
+	for i := 0; i < len(stats); i++ {
+		stats = append(stats, children[stats[i].PID]...)
+	}
+	return stats, nil
 }
 
-// watch reads the masks of a rank's threads, and counts those of its family
-// that want one of those CPUs. With more than it has CPUs, it looks again a few
-// times and takes the least, so that a passing burst does not count.
-func watch(family observe.Family) *snapshot.Running {
-	rank := &snapshot.Running{Snapshot: *family.Chief}
-	var masks []bind.Set
-	for _, thread := range proc.Threads(rank.Self.PID) {
-		mask, _ := proc.Affinity(thread.PID)
-		masks = append(masks, mask)
+// examine reads the families' threads and memory. A thread is busy if it wants
+// a CPU at each of a few looks, so that a passing burst does not count.
+func (s Survey) examine(families []*observe.Family) {
+	type candidate struct {
+		pid    int
+		thread *snapshot.Thread
 	}
-	rank.Self.Mask = bind.UnionOf(masks...)
-	count := func() (busy int) {
-		for _, member := range family.Members {
-			for _, thread := range proc.Threads(member.PID) {
-				if mask, _ := proc.Affinity(thread.PID); thread.State == 'R' && len(mask.Intersect(rank.Self.Mask)) > 0 {
-					busy++
-				}
+	var busy []candidate
+	for _, family := range families {
+		for _, p := range family.Members {
+			p.Threads = proc.Threads(p.Self.PID)
+			for i := range p.Threads {
+				busy = append(busy, candidate{p.Self.PID, &p.Threads[i]})
 			}
 		}
-		return busy
-	}
-	rank.Busy = count()
-	for range 3 {
-		if rank.Busy > len(rank.Self.Mask) {
-			time.Sleep(2 * time.Millisecond)
-			rank.Busy = min(rank.Busy, count())
+		chief, pid := family.Chief, family.Chief.Self.PID
+		chief.Mounts = proc.OwnMounts(pid)
+		if chief.Cgroup, chief.Cpuset = proc.Cgroup(pid); chief.Cgroup == s.Observer.Cgroup {
+			chief.Cpuset = s.Observer.Cpuset
+		}
+		if s.NUMA {
+			chief.Pages, chief.Policy = proc.Memory(pid)
 		}
 	}
-	return rank
+	for look := 0; look < 4 && len(busy) > 0; look++ {
+		time.Sleep(time.Duration(min(look, 1)) * 2 * time.Millisecond)
+		busy = bind.Filter(busy, func(c candidate) bool { return proc.ThreadState(c.pid, c.thread.ID) == 'R' })
+	}
+	for _, c := range busy {
+		c.thread.Busy = true
+	}
 }

@@ -40,7 +40,7 @@ func (g guest) run(s *sandbox, script string) string {
 	if g.cluster {
 		machine = "-machine q35,hmat=on -m 1536M -fsdev local,id=host,path=/,security_model=none,readonly=on,multidevs=remap" +
 			" -device virtio-9p-pci,fsdev=host,mount_tag=host,bus=pcie.0"
-		s.sh(`mkdir root && echo "` + g.settings + `" >root/settings && cp "$REPO/e2e/testdata/guest/cluster" root && here=$PWD && cd "$TOOLS/kernel" &&
+		s.sh(`mkdir -p root && echo "` + g.settings + `" >root/settings && cp "$REPO/e2e/testdata/guest/cluster" root && here=$PWD && cd "$TOOLS/kernel" &&
 			cp -r --parents lib/modules/*/kernel/fs/9p lib/modules/*/kernel/fs/netfs lib/modules/*/kernel/fs/fscache \
 				lib/modules/*/kernel/net/9p lib/modules/*/kernel/drivers/virtio "$here/root"`)
 	}

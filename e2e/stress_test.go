@@ -124,8 +124,8 @@ func (s *sandbox) checkLog(survivors int) {
 
 // killProxy ends the process that holds a launch's claim, and leaves its ranks behind.
 func killProxy(mpiexec int) {
-	for _, process := range proc.Mine() {
-		if process.Parent == mpiexec {
+	for _, pid := range proc.PIDs() {
+		if process, _ := proc.Stat(pid); process.Parent == mpiexec {
 			_ = syscall.Kill(process.PID, syscall.SIGKILL)
 		}
 	}

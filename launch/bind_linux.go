@@ -64,13 +64,25 @@ func inheritedPolicyExcludes(node *bind.Node, numa bind.Set) bool {
 	return hasCores && slices.ContainsFunc(numa, func(id int) bool { return !mask.has(id) })
 }
 
-func setPolicy(mode int, numa bind.Set) error {
-	var mask nodeMask
+func maskOf(numa bind.Set) (mask nodeMask) {
 	for _, id := range numa {
 		mask[id/bits.UintSize] |= 1 << (id % bits.UintSize)
 	}
+	return mask
+}
+
+func setPolicy(mode int, numa bind.Set) error {
+	mask := maskOf(numa)
 	if _, _, errno := unix.Syscall(unix.SYS_SET_MEMPOLICY, uintptr(mode), uintptr(unsafe.Pointer(&mask)), maxNode); errno != 0 {
 		return fmt.Errorf("set_mempolicy over %s: %w", bind.Named("NUMA node", numa), errno)
+	}
+	return nil
+}
+
+func migrate(pid int, from, to bind.Set) error {
+	old, fresh := maskOf(from), maskOf(to)
+	if _, _, errno := unix.Syscall6(unix.SYS_MIGRATE_PAGES, uintptr(pid), maxNode, uintptr(unsafe.Pointer(&old)), uintptr(unsafe.Pointer(&fresh)), 0, 0); errno != 0 {
+		return fmt.Errorf("migrate_pages to %s: %w", bind.Named("NUMA node", to), errno)
 	}
 	return nil
 }

@@ -12,3 +12,5 @@ func setMemory(bind.Memory, *bind.Node, bind.Set) error { return errors.ErrUnsup
 
 // SetAffinity needs Linux.
 func SetAffinity(int, bind.Set) error { return errors.ErrUnsupported }
+
+func migrate(int, bind.Set, bind.Set) error { return errors.ErrUnsupported }

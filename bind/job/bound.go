@@ -4,18 +4,23 @@ import (
 	"strconv"
 	"strings"
 
+	"rankbind/bind"
 	"rankbind/bind/snapshot"
 )
 
 // BoundVariable tells what runs inside a bound rank that rankbind was here.
 const BoundVariable = "RANKBIND_BOUND"
 
-// Bound is what that variable records.
+// HelperVariable makes rankbind the helper that it names, which is no rank.
+const HelperVariable = "RANKBIND_HELPER"
+
+// Bound is what BoundVariable records.
 type Bound struct {
 	Rank    string        // launcher, launch, rank and size
 	Inside  []snapshot.ID // the processes that were bound, outermost first
 	Threads string        // the OMP_NUM_THREADS that rankbind set, if it did
 	GPUs    []string      // keys of the rank's own GPUs
+	Pool    bind.Set      // the CPUs that it could have been given
 }
 
 // Bound starts the record for this rank.
@@ -38,13 +43,15 @@ func (b Bound) String() string {
 	for i, id := range b.Inside {
 		inside[i] = id.String()
 	}
-	return "rank=" + b.Rank + " inside=" + strings.Join(inside, ",") + " threads=" + b.Threads + " gpus=" + strings.Join(b.GPUs, ",")
+	return "rank=" + b.Rank + " inside=" + strings.Join(inside, ",") + " threads=" + b.Threads + " gpus=" + strings.Join(b.GPUs, ",") + " pool=" + b.Pool.String()
 }
 
 // Outer returns the record that an earlier rankbind left; zero if there is none.
-func (j *Job) Outer() Bound {
-	var b Bound
-	for field := range strings.FieldsSeq(j.Env[BoundVariable]) {
+func (j *Job) Outer() Bound { return BoundIn(j.Env) }
+
+// BoundIn returns the record in an environment.
+func BoundIn(env snapshot.Env) (b Bound) {
+	for field := range strings.FieldsSeq(env[BoundVariable]) {
 		key, value, _ := strings.Cut(field, "=")
 		items := strings.FieldsFunc(value, func(c rune) bool { return c == ',' })
 		switch key {
@@ -60,6 +67,8 @@ func (j *Job) Outer() Bound {
 			b.Threads = value
 		case "gpus":
 			b.GPUs = items
+		case "pool":
+			b.Pool, _ = bind.CPUCeiling.Set(value)
 		}
 	}
 	return b

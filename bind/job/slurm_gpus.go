@@ -128,3 +128,9 @@ func (j *Job) StepGPUs(node *bind.Node) []bind.GPU {
 	}
 	return gpus.Visible(node, j.starterEnv()).GPUs
 }
+
+// SlurmGPUs returns how many GPUs Slurm says that the rank's step has on the node, or 0.
+func (j *Job) SlurmGPUs() int {
+	n, _ := slurmNumber(j.localEnv(), slurmGPUCount, bind.GPUCeiling)
+	return n
+}

@@ -76,3 +76,18 @@ func checkCPUMap(lists []bind.Set, ranks int, pool bind.Set) error {
 	}
 	return checkMap("--cpu-map", lists, ranks, "CPU", pool)
 }
+
+// Reaches returns the CPUs that a run would let each of a launch's running ranks use.
+func Reaches(node *bind.Node, ranks []*job.Job, inUse []bind.GPU) []bind.Set {
+	r := &roster{Setup: &Setup{Facts: Facts{Node: node}}}
+	for _, j := range ranks {
+		cpus, err := j.CPUs(node, false)
+		if err != nil {
+			cpus.Pool = j.Self.Mask
+		}
+		r.posts = append(r.posts, &Post{Pool: cpus.Pool, Own: cpus.Own, Step: cpus.Step, Dealt: cpus.Dealt})
+	}
+	r.lead = r.posts[0]
+	pool, placed := r.pool(inUse)
+	return bind.Mapped(r.posts, func(post *Post) bind.Set { return post.limits(nil, pool, placed).CPUs })
+}

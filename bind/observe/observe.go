@@ -1,147 +1,184 @@
-// Package observe works out, from snapshots of running processes, which are
-// ranks, how they are bound, and what they could have had.
+// Package observe works out, from snapshots of running processes, which are ranks
+// or workers, how they are bound, what they could have had, and where they should move.
 package observe
 
 import (
 	"slices"
-	"strconv"
 
 	"rankbind/bind"
 	"rankbind/bind/gpus"
 	"rankbind/bind/job"
 	"rankbind/bind/nics"
-	"rankbind/bind/program"
 	"rankbind/bind/snapshot"
 )
 
-// An Observation is how running ranks are bound, and what they could have had.
+// An Observation is how running ranks are bound, and what is wrong with that.
 type Observation struct {
-	Jobs     []*job.Job
-	Rows     []bind.Rank // Threads are the busy ones
-	Launches []bind.Set  // positions in Jobs
-	CPUs     bind.Set
-	GPUs     []bind.GPU
-	Notes    []string
+	Ranks     []*Rank
+	Launches  []*Launch
+	Findings  []Finding
+	Unchecked []string
 
-	node *bind.Node
+	node     *bind.Node
+	observer *snapshot.Snapshot
 }
 
-// Observe reads the ranks' bindings. Under Slurm they could have had their
-// allocation; elsewhere, whatever the observer may use.
-func Observe(node *bind.Node, ranks []*snapshot.Running, observer *snapshot.Snapshot) *Observation {
-	o := &Observation{node: node}
-	for _, rank := range ranks {
-		if mask := rank.Self.Mask.Intersect(node.CPUs()); len(mask) > 0 {
-			j := identify(&rank.Snapshot)
-			row := node.Row(mask, nil)
-			row.Threads = rank.Busy
-			row.Adapters, _, _ = nics.Told(node, j.Env)
-			o.Jobs, o.Rows = append(o.Jobs, j), append(o.Rows, row)
+// A Rank is a family, a worker's too, and how it is bound.
+type Rank struct {
+	*Family
+	Job        *job.Job  // the chief's
+	Row        bind.Rank // Threads are the busy ones
+	Number, Of int
+	Launch     *Launch
+
+	list  []bind.GPU // what its list names; none if that cannot be resolved
+	doubt bool       // it uses a GPU, but which is unknown
+}
+
+// A Launch is the ranks of one launcher, or the workers of one program.
+type Launch struct {
+	Ranks    []*Rank
+	Obstacle string // what it does that no wrapper can mend, if it does
+	// Launcher and Remedy are a command that would cure its findings, if one is known.
+	Launcher string
+	Remedy   []string
+
+	kinds map[string]bool // of its findings
+	room  *room
+}
+
+// A room is what some launches could have had between them: their Slurm
+// allocation, or outside Slurm whatever the observer may use.
+type room struct {
+	ranks    []*Rank
+	launches int
+	cpus     bind.Set
+	gpus     []bind.GPU
+}
+
+// Observe reads the families' bindings, and judges them.
+func Observe(node *bind.Node, families []*Family, observer *snapshot.Snapshot) *Observation {
+	o := &Observation{node: node, observer: observer}
+	for _, family := range families {
+		if rank := o.newRank(family); rank != nil {
+			o.Ranks = append(o.Ranks, rank)
 		}
 	}
-	launches := bind.GroupBy(bind.Sequence(len(o.Jobs)), func(i int) snapshot.ID {
-		if starter := o.Jobs[i].Starter; starter != nil {
-			return starter.ID
+	for _, ranks := range bind.GroupBy(o.Ranks, func(r *Rank) string { return r.Job.Env["SLURM_JOB_ID"] }) {
+		room := &room{ranks: ranks}
+		for _, ranks := range bind.GroupBy(ranks, (*Rank).launchID) {
+			o.addLaunch(&Launch{Ranks: ranks, room: room, kinds: map[string]bool{}})
 		}
-		return o.Jobs[i].Self.ID
-	})
-	for _, launch := range launches {
-		o.Launches = append(o.Launches, launch)
-		j := o.Jobs[launch[0]]
-		cpus, scheduled := j.Allocation()
-		if o.addGPUs(j.StepGPUs(node)); !scheduled {
-			cpus = observer.Cpuset
-			o.addGPUs(gpus.Visible(node, observer.Self.Env).Compute())
+		o.audit(room)
+	}
+	for _, f := range o.Findings {
+		for _, r := range f.Ranks {
+			r.Launch.kinds[f.Kind] = true
 		}
-		o.CPUs = o.CPUs.Union(cpus.Intersect(node.CPUs()))
-		o.findGPUs(launch)
-		if slices.ContainsFunc(launch, o.pinsItself) {
-			o.Notes = append(o.Notes, "The program of pid "+strconv.Itoa(j.Self.PID)+" sets its own mask, which undoes any binding; turn that off in its options.")
-		}
+	}
+	for _, l := range o.Launches {
+		l.Obstacle = l.obstacle()
+		l.Launcher, l.Remedy = o.remedy(l)
+	}
+	if unknown := bind.Filter(o.Ranks, func(r *Rank) bool { return len(r.Row.GPUs) == 0 && !r.doubt }); len(unknown) > 0 && len(node.GPUs) > 0 {
+		o.Unchecked = append(o.Unchecked, "No GPU is known for "+namePIDs(unknown)+": the driver shows none in use, and no list of its own can be read.")
+	}
+	if doubtful := bind.Filter(o.Ranks, func(r *Rank) bool { return r.doubt }); len(doubtful) > 0 {
+		o.Unchecked = append(o.Unchecked, "No GPU is known for "+namePIDs(doubtful)+": it holds several, and nothing says which it works on.")
 	}
 	return o
 }
 
-// identify lets a launcher whose variables are incomplete count, since the process is running.
-func identify(snap *snapshot.Snapshot) *job.Job {
-	j, _ := job.Identify(snap, job.NoOverride)
-	return j
-}
-
-func (o *Observation) addGPUs(list []bind.GPU) {
-	for _, gpu := range list {
-		if bind.Position(o.GPUs, gpu.Key()) < 0 {
-			o.GPUs = append(o.GPUs, gpu)
-		}
-	}
-}
-
-// findGPUs works out the GPUs of one launch's ranks: those that rankbind
-// recorded, else a list that is one device or the rank's alone.
-func (o *Observation) findGPUs(launch bind.Set) {
-	const unknown = "Some ranks were given no GPU of their own, so their choice of GPU is the program's and is not checked."
-	lists, sharing := map[int]*gpus.List{}, map[string]int{}
-	for _, i := range launch {
-		lists[i] = gpus.Visible(o.node, o.Jobs[i].Env)
-		sharing[bind.Labels(lists[i].GPUs)]++
-	}
-	for _, i := range launch {
-		j, list := o.Jobs[i], lists[i]
-		recorded := slices.DeleteFunc(gpus.All(o.node, j.Env), func(g bind.GPU) bool { return !slices.Contains(j.Outer().GPUs, g.Key()) })
-		switch {
-		case len(recorded) > 0 && bound(j):
-			o.Rows[i].GPUs = recorded
-		case list.Inherited != "" && (len(gpus.Devices(list.GPUs)) == 1 || sharing[bind.Labels(list.GPUs)] == 1):
-			o.Rows[i].GPUs = list.GPUs
-		case len(list.GPUs) > 0 && !slices.Contains(o.Notes, unknown):
-			o.Notes = append(o.Notes, unknown)
-		}
-		o.addGPUs(o.Rows[i].GPUs)
-	}
-}
-
-func bound(j *job.Job) bool {
-	return j.AlreadyBound() || j.Launcher == job.None && j.Env.Has(job.BoundVariable)
-}
-
-// pinsItself reports a rank that has left the CPUs that rankbind gave it, or whose options say that it will.
-func (o *Observation) pinsItself(i int) bool {
-	j := o.Jobs[i]
-	given, _ := bind.CPUCeiling.Set(j.Env["RANKBIND_MY_CPUS"])
-	_, asked := program.Unpinned(j.Self.Args)
-	return asked || bound(j) && len(given) > 0 && !o.Rows[i].CPUs.Within(given)
-}
-
-// Remedy returns the words, from "rankbind" on, that would bind a launch well;
-// none if no command is known to. Beside other launches, it has to leave them room.
-func (o *Observation) Remedy(launch bind.Set, adapters bool) []string {
-	args, unpinned := program.Unpinned(o.Jobs[launch[0]].Self.Args)
-	if !unpinned && slices.ContainsFunc(launch, o.pinsItself) {
+// newRank returns nil for a process that has just ended.
+func (o *Observation) newRank(family *Family) *Rank {
+	chief := family.Chief
+	mask := bind.UnionOf(bind.Mapped(chief.Threads, func(t snapshot.Thread) bind.Set { return t.Mask })...).Intersect(o.node.CPUs())
+	if len(mask) == 0 {
 		return nil
 	}
-	var words []string
-	if adapters {
-		words = []string{"env"}
-		for _, name := range nics.Inherited(o.Jobs[launch[0]].Env) {
-			words = append(words, "-u", name)
+	snap := chief.Snapshot
+	snap.Self.Mask = mask
+	r := &Rank{Family: family, Job: identify(&snap), Row: o.node.Row(mask, nil)}
+	if len(snap.Cpuset) == 0 && r.Job.Starter != nil {
+		snap.Cpuset = r.Job.Starter.Mask
+	}
+	snap.Cpuset = snap.Cpuset.Union(mask)
+	r.Number, r.Of, r.Row.Threads = r.Job.Rank, r.Job.Size, len(r.busy())
+	r.Row.Adapters, _, _ = nics.Told(o.node, r.Job.Env)
+	return r
+}
+
+// busy returns the masks of the family's threads that want one of the chief's CPUs.
+func (r *Rank) busy() (masks []bind.Set) {
+	for _, p := range r.Members {
+		for _, thread := range p.Threads {
+			if thread.Busy && len(thread.Mask.Intersect(r.Row.CPUs)) > 0 {
+				masks = append(masks, thread.Mask)
+			}
 		}
 	}
-	words = append(words, "rankbind")
-	cores := len(o.node.CoresOf(o.CPUs)) / len(o.Jobs)
-	switch {
-	case len(o.Launches) == 1:
-	case cores == 0:
-		words = append(words, "--small")
-	case len(o.GPUs) > 0:
-		words = append(words, "-c", strconv.Itoa(cores), "-g", "1")
-	default:
-		words = append(words, "-c", strconv.Itoa(cores))
-	}
-	if slices.ContainsFunc(launch, func(i int) bool { return o.Rows[i].Threads > len(o.Rows[i].CPUs) }) {
-		words = append(words, "--omp-threads", strconv.Itoa(max(cores, 1)))
-	}
-	if adapters {
-		words = append(words, "--nics", "own")
-	}
-	return slices.Concat(words, []string{"--"}, args)
+	return masks
 }
+
+func (r *Rank) launchID() snapshot.ID {
+	if r.Job.Starter != nil {
+		return r.Job.Starter.ID
+	}
+	return r.First.Self.ID
+}
+
+func (o *Observation) addLaunch(l *Launch) {
+	o.Launches = append(o.Launches, l)
+	l.room.launches++
+	o.findGPUs(l.Ranks)
+	j := l.Ranks[0].Job
+	cpus, scheduled := j.Allocation()
+	if l.room.addGPUs(j.StepGPUs(o.node)); !scheduled {
+		cpus = o.observer.Cpuset
+		l.room.addGPUs(gpus.Visible(o.node, o.observer.Self.Env).Compute())
+	}
+	sets := []bind.Set{l.room.cpus, cpus.Intersect(o.node.CPUs())}
+	for i, r := range l.Ranks {
+		if r.Launch, sets = l, append(sets, r.Row.CPUs); r.Worker {
+			r.Number, r.Of = i, len(l.Ranks)
+		}
+		if l.room.addGPUs(r.Row.GPUs); scheduled {
+			l.room.addGPUs(r.list)
+		}
+	}
+	l.room.cpus = bind.UnionOf(sets...)
+}
+
+func (r *room) addGPUs(list []bind.GPU) {
+	for _, gpu := range list {
+		if bind.Position(r.gpus, gpu.Key()) < 0 {
+			r.gpus = append(r.gpus, gpu)
+		}
+	}
+}
+
+// PIDs returns the chiefs' pids.
+func PIDs(ranks []*Rank) []int {
+	return bind.Mapped(ranks, func(r *Rank) int { return r.Job.Self.PID })
+}
+
+func namePIDs(ranks []*Rank) string { return bind.Named("pid", bind.NewSet(PIDs(ranks)...)) }
+
+func rowsOf(ranks []*Rank) []bind.Rank {
+	return bind.Mapped(ranks, func(r *Rank) bind.Rank { return r.Row })
+}
+
+// bound reports a rank that rankbind has bound.
+func (r *Rank) bound() bool {
+	return r.Job.AlreadyBound() || r.Job.Launcher == job.None && r.Job.Env.Has(job.BoundVariable)
+}
+
+// given returns the CPUs that rankbind gave a rank, if it did.
+func (r *Rank) given() (cpus bind.Set) {
+	if r.bound() {
+		cpus, _ = bind.CPUCeiling.Set(r.Job.Env["RANKBIND_MY_CPUS"])
+	}
+	return cpus
+}
+
+func has(ranks []*Rank, is func(*Rank) bool) bool { return slices.ContainsFunc(ranks, is) }

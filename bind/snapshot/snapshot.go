@@ -48,8 +48,11 @@ type Stat struct {
 	State    byte
 	Parent   int
 	Group    int
+	Session  int
 	Terminal bool   // it has a controlling terminal
+	Forked   bool   // it has not run a program of its own
 	CPUTime  uint64 // clock ticks
+	Size     uint64 // of its address space
 }
 
 // Stopped reports a process that a signal or a debugger has stopped.
@@ -62,10 +65,4 @@ type Process struct {
 	Args  []string
 	Mask  bind.Set
 	Shell bool // even one named after its script
-}
-
-// A Running is a rank as an observer sees it. Its Mask is that of all its threads.
-type Running struct {
-	Snapshot
-	Busy int // threads that want a CPU, its children's too
 }

@@ -104,6 +104,9 @@ func (r *Rank) Bound() snapshot.Changes {
 	if bound.GPUs = bind.Keys(r.Row.GPUs); changes[job.ThreadsVariable] != nil {
 		bound.Threads = *changes[job.ThreadsVariable]
 	}
+	if bound.Pool = r.CPUs.Pool; len(r.CPUs.Own) > 0 && !r.CPUs.Dealt {
+		bound.Pool = r.CPUs.Own
+	}
 	changes.Set(job.BoundVariable, bound.String())
 	return changes
 }

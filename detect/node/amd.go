@@ -56,6 +56,9 @@ func (t *tree) amd() []bind.Device {
 			}
 			places[address] = gpu.Place
 		}
+		if t.needs.Handles {
+			gpu.Handle, _ = t.root.Value(dir + "gpu_id")
+		}
 		simds[address] += number("simd_count")
 		if hive, _ := strconv.ParseUint(fields["hive_id"], 10, 64); hive != 0 {
 			gpu.Island = strconv.FormatUint(hive, 16)

@@ -26,6 +26,9 @@ func (t *tree) intel() []bind.Device {
 		}
 		gpu := bind.Device{Vendor: bind.Intel, Place: t.place(address),
 			Integrated: address == integratedAddress, Unusable: t.whyUnusable("dri/" + render)}
+		if t.needs.Handles {
+			gpu.Handle = address
+		}
 		for gpu.Part = range max(1, t.countTiles(device)) {
 			gpus = append(gpus, gpu)
 		}

@@ -29,6 +29,7 @@ type Needs struct {
 	Adapters bool
 	Paths    bool // of the GPUs, through the PCIe bridges
 	HBM      bool
+	Handles  bool
 
 	// Mask is CPUs that the kernel lets this process use. They count even where
 	// sysfs does not list them, as under lxcfs.

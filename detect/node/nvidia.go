@@ -46,7 +46,9 @@ func (t *tree) nvidia() []bind.Device {
 			unknown = append(unknown, gpu)
 			continue
 		default:
-			gpu.Unusable = t.whyNVIDIAUnusable(minor)
+			if gpu.Unusable = t.whyNVIDIAUnusable(minor); t.needs.Handles {
+				gpu.Handle = "/dev/nvidia" + strconv.Itoa(minor)
+			}
 			gpu.MIG = gpu.Unusable == "" && len(t.root.Numbered(nvidiaDriver+"capabilities/gpu"+strconv.Itoa(minor)+"/mig", "gi")) > 0
 		}
 		if minorErr == nil {

@@ -58,11 +58,13 @@ func read(path string) (snapshot.Stat, error) {
 	return parseStat(text)
 }
 
+const forkedFlag = 0x40 // PF_FORKNOEXEC
+
 // parseStat allows for a name that holds spaces and brackets.
 func parseStat(text string) (snapshot.Stat, error) {
 	open, end := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
 	fields := strings.Fields(text[end+1:])
-	if open < 0 || end < open || len(fields) < 20 {
+	if open < 0 || end < open || len(fields) < 21 {
 		return snapshot.Stat{}, fmt.Errorf("%.40q is not a process's stat line", text)
 	}
 	number := func(text string) uint64 {
@@ -75,7 +77,10 @@ func parseStat(text string) (snapshot.Stat, error) {
 		State:    fields[0][0],
 		Parent:   int(number(fields[1])),
 		Group:    int(number(fields[2])),
+		Session:  int(number(fields[3])),
 		Terminal: fields[4] != "0",
+		Forked:   number(fields[6])&forkedFlag != 0,
+		Size:     number(fields[20]),
 		CPUTime:  number(fields[11]) + number(fields[12]),
 	}, nil
 }
@@ -116,39 +121,6 @@ func list(pid int, name string) ([]string, error) {
 		return nil, err
 	}
 	return strings.Split(strings.TrimSuffix(text, "\x00"), "\x00"), nil
-}
-
-// Threads returns a process's threads.
-func Threads(pid int) []snapshot.Stat {
-	var threads []snapshot.Stat
-	for _, tid := range files.Cwd.Numbered(file(pid, "task"), "") {
-		if thread, err := read(file(pid, "task/"+strconv.Itoa(tid)+"/stat")); err == nil {
-			threads = append(threads, thread)
-		}
-	}
-	return threads
-}
-
-// Mine returns the processes of this user.
-func Mine() []snapshot.Stat {
-	var mine []snapshot.Stat
-	for _, pid := range files.Cwd.Numbered("/proc", "") {
-		if owner(file(pid, "")) != os.Getuid() {
-			continue
-		}
-		if p, err := Stat(pid); err == nil {
-			mine = append(mine, p)
-		}
-	}
-	return mine
-}
-
-func owner(path string) int {
-	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil {
-		return -1
-	}
-	return int(stat.Uid)
 }
 
 // Namespace names this process's PID namespace.

@@ -14,8 +14,8 @@ func FuzzStat(f *testing.F) {
 		f.Add(name, uint16(42))
 	}
 	f.Fuzz(func(t *testing.T, name string, pid uint16) {
-		want := snapshot.Stat{ID: snapshot.ID{PID: int(pid), Start: 777}, Name: name, State: 'S', Parent: 1, Group: 2, Terminal: true, CPUTime: 30}
-		got, err := parseStat(strconv.Itoa(int(pid)) + " (" + name + ") S 1 2 3 34817 -1 0 0 0 0 0 10 20 0 0 20 0 1 0 777 0\n")
+		want := snapshot.Stat{ID: snapshot.ID{PID: int(pid), Start: 777}, Name: name, State: 'S', Parent: 1, Group: 2, Session: 3, Terminal: true, Forked: true, CPUTime: 30, Size: 4096}
+		got, err := parseStat(strconv.Itoa(int(pid)) + " (" + name + ") S 1 2 3 34817 -1 64 0 0 0 0 10 20 0 0 20 0 1 0 777 4096\n")
 		if err != nil || got != want {
 			t.Errorf("got %+v, %v", got, err)
 		}

@@ -18,6 +18,7 @@ import (
 	"rankbind/detect"
 	"rankbind/internal/render"
 	"rankbind/launch"
+	"rankbind/launch/follow"
 	"rankbind/launch/helper"
 	"rankbind/launch/mps"
 )
@@ -55,7 +56,7 @@ type session struct {
 // Main runs a command line and returns the exit code. A run that succeeds does not return.
 func Main(args []string, stdout, stderr io.Writer) int {
 	s := &session{env: snapshot.NewEnv(os.Environ()), stdout: stdout, stderr: stderr}
-	if value := s.env[helper.Variable]; value != "" && len(args) > 0 {
+	if value := s.env[job.HelperVariable]; value != "" && len(args) > 0 {
 		if err := s.assist(value, args); err != nil {
 			return exitFailure
 		}
@@ -98,8 +99,11 @@ func Main(args []string, stdout, stderr io.Writer) int {
 // assist is the main function of the helpers, which have nowhere to write.
 func (s *session) assist(value string, args []string) error {
 	name, err := helper.Become(value, args)
-	if name == mps.Watcher {
+	switch name {
+	case mps.Watcher:
 		return mps.Watch(args[0], os.Stdin)
+	case follow.Watcher:
+		return follow.Watch(s.env, args)
 	}
 	return err
 }

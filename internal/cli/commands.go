@@ -29,7 +29,7 @@ var commands = [...]command{
 		examples: []string{"rankbind topo", "rankbind topo --format json > node.json"}},
 	{name: "check", operands: "[PID...]", formats: []string{"json"}, run: (*session).check,
 		summary:  "Audit your running ranks; exit 1 on findings.",
-		examples: []string{"rankbind check", "rankbind check --format json 4120 4121"}},
+		examples: []string{"rankbind check", "rankbind check --fix", "rankbind check --format json 4120 4121"}},
 	{name: "doctor", operands: "[PROGRAM [ARGS...]]", plans: true, run: (*session).doctor,
 		summary:  "Say what rankbind sees, and what is wrong.",
 		examples: []string{"rankbind doctor", "srun -n 4 rankbind doctor python train.py"}},

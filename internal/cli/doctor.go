@@ -72,9 +72,9 @@ func (s *session) doctor() error {
 		render.GPUTable(&s.out, "", gpus.All(machine, s.env), func(gpu bind.GPU) string { return standing(rank.GPUs, gpu) })
 	}
 	render.AdapterTable(&s.out, machine)
-	s.section("Variables", "  ", s.relevantVariables())
-	s.section("Notes", "- ", append(oddCores(machine), machine.Notes...))
-	if s.section("Problems", "- ", problems); len(problems) == 0 {
+	render.Section(&s.out, "Variables", "  ", s.relevantVariables())
+	render.Section(&s.out, "Notes", "- ", append(oddCores(machine), machine.Notes...))
+	if render.Section(&s.out, "Problems", "- ", problems); len(problems) == 0 {
 		s.out.WriteString("\nNo problems found.\n")
 	}
 	return nil
@@ -102,15 +102,6 @@ func oddCores(machine *bind.Node) []string {
 		}
 	}
 	return notes
-}
-
-func (s *session) section(title, lead string, lines []string) {
-	if len(lines) > 0 {
-		s.out.WriteString("\n" + title + "\n")
-	}
-	for _, line := range lines {
-		render.Paragraph(&s.out, lead, line)
-	}
 }
 
 // standing says why a GPU is not in the pool.

@@ -16,6 +16,7 @@ type settings struct {
 	limits.Options
 	claimTimeout                           time.Duration
 	report, dryRun, strict, quiet, disable bool
+	follow, fix, all                       bool
 
 	format, output string
 	ranks, slots   int
@@ -97,7 +98,7 @@ var options = [...]option{
 			}
 			return list(&s.CPUs, bind.CPUCeiling, v)
 		}},
-	{name: "exclude-cpus", value: "LIST", group: groupPools,
+	{name: "exclude-cpus", value: "LIST", group: groupPools, commands: "check",
 		usage: "Take these CPUs out of the pool. Name every hardware thread of a core to drop the core. Those that the node lacks are ignored.",
 		set:   func(s *settings, v string) error { return list(&s.Exclude, bind.CPUCeiling, v) }},
 	{name: "gpus", value: "LIST", group: groupPools, commands: "ctest-spec", spent: true,
@@ -148,6 +149,9 @@ var options = [...]option{
 		usage: "Run under an MPS daemon for each NVIDIA GPU, which your launches share and which ends with its last client.",
 		set:   func(s *settings, v string) error { return boolean(&s.MPS, v) }},
 
+	{name: "follow", group: groupJobs, spent: true,
+		usage: "Leave a watcher that binds each of the program's own workers, as it takes a GPU, to the cores beside that GPU.",
+		set:   func(s *settings, v string) error { return boolean(&s.follow, v) }},
 	{name: "claim", value: "share|wait|off", group: groupJobs, spent: true,
 		usage: "Take the cores and GPUs that your other launches claim least (default), queue until they are free, or neither see nor make claims.",
 		set:   func(s *settings, v string) error { s.Claim = limits.ClaimMode(v); return nil }},
@@ -167,6 +171,12 @@ var options = [...]option{
 	{name: "format", value: "FORMAT", group: groupOutput, commands: "run plan topo check", only: true,
 		usage: "text (default) or json. topo and plan also take svg, and plan takes slurm, pals, hydra and rankfile.",
 		set:   func(s *settings, v string) error { s.format = strings.ToLower(strings.TrimSpace(v)); return nil }},
+	{name: "fix", group: groupOutput, commands: "check", only: true,
+		usage: "Move your ranks and workers that have findings, with their memory, to the cores beside their GPUs.",
+		set:   func(s *settings, v string) error { return boolean(&s.fix, v) }},
+	{name: "all", group: groupOutput, commands: "check", only: true,
+		usage: "Audit other users' jobs too, as far as the kernel allows.",
+		set:   func(s *settings, v string) error { return boolean(&s.all, v) }},
 	{name: "slots", value: "N", group: groupOutput, commands: "ctest-spec", only: true,
 		usage: "How many ranks CTest may put on one GPU at a time. Default: 1.",
 		set:   func(s *settings, v string) error { return positive(&s.slots, bind.RankCeiling, v) }},

@@ -14,6 +14,7 @@ import (
 	"rankbind/bind/tell"
 	"rankbind/internal/render"
 	"rankbind/launch"
+	"rankbind/launch/follow"
 )
 
 // run binds this rank and becomes the program.
@@ -39,7 +40,7 @@ func (s *session) run() error {
 	switch {
 	case s.job.AlreadyBound():
 		if rank, err = s.divide(); err == nil && rank == nil {
-			return launch.Exec(path, s.operands, s.restore)
+			return s.become(path, s.restore)
 		}
 	case err == nil:
 		rank, err = s.place(limits.Run)
@@ -50,7 +51,19 @@ func (s *session) run() error {
 	if err != nil {
 		return err
 	}
-	return launch.Exec(path, s.operands, rank.Bound())
+	return s.become(path, rank.Bound())
+}
+
+// become runs the program of a rank that is bound.
+func (s *session) become(path string, changes snapshot.Changes) error {
+	if s.follow {
+		if err := follow.Start(s.job.Self.ID, s.env.With(changes), s.Topology, s.Cores); err != nil {
+			if err = s.warn(true, "--follow: the watcher did not start: "+err.Error()); err != nil {
+				return err
+			}
+		}
+	}
+	return launch.Exec(path, s.operands, changes)
 }
 
 func (s *session) place(purpose limits.Purpose) (*tell.Rank, error) {

@@ -123,6 +123,7 @@ func (m Machine) addGPU(t Tree, i, numa int) {
 		for part := range m.Parts {
 			n := i*m.Parts + part
 			t[fmt.Sprint("dev/dri/renderD", 128+n)] = ""
+			t[filepath.Dir(fmt.Sprintf(kfd, numas+n))+"/gpu_id"] = fmt.Sprint(7000 + n)
 			t[fmt.Sprintf(kfd, numas+n)] = fmt.Sprintf("simd_count 440\nlocation_id %d\ndomain %d\ndrm_render_minor %d\nunique_id %d",
 				0x1000*(i%15+1)+part, i/15, 128+n, 0xabc0+i)
 		}

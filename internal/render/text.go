@@ -122,3 +122,13 @@ func List[T any](items []T) []T {
 	}
 	return items
 }
+
+// Section writes some paragraphs under a title, or nothing if there are none.
+func Section(w *strings.Builder, title, lead string, paragraphs []string) {
+	if len(paragraphs) > 0 {
+		w.WriteString("\n" + title + "\n")
+	}
+	for _, text := range paragraphs {
+		Paragraph(w, lead, text)
+	}
+}

@@ -9,17 +9,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rankbind/bind/job"
 	"rankbind/bind/snapshot"
 	"rankbind/detect/files"
 	"rankbind/detect/proc"
 )
 
-// Variable makes rankbind the helper that it names.
-const Variable = "RANKBIND_HELPER"
-
 const starting = "start " // then the name
 
-// Start runs rankbind as a helper, with a file as its stdin. A first process
+// Start runs rankbind as a helper, with any file as its stdin. A first process
 // starts it and ends, so that the program never finds a child that it did not make.
 func Start(name string, env []string, stdin *os.File, args ...string) (snapshot.ID, error) {
 	command := rankbind(starting+name, env, stdin, args)
@@ -35,7 +33,7 @@ func Start(name string, env []string, stdin *os.File, args ...string) (snapshot.
 
 // Become returns the name of the helper that this process is; "" if it was only there to start one.
 func Become(value string, args []string) (name string, err error) {
-	_ = os.Unsetenv(Variable)
+	_ = os.Unsetenv(job.HelperVariable)
 	name, starts := strings.CutPrefix(value, starting)
 	if !starts {
 		return name, nil
@@ -52,7 +50,10 @@ func Become(value string, args []string) (name string, err error) {
 
 func rankbind(name string, env []string, stdin *os.File, args []string) *exec.Cmd {
 	command := exec.Command("/proc/self/exe", args...)
-	command.Args[0], command.Env, command.Stdin = "rankbind-"+strings.TrimPrefix(name, starting), append(env, Variable+"="+name), stdin
+	command.Args[0], command.Env = "rankbind-"+strings.TrimPrefix(name, starting), append(env, job.HelperVariable+"="+name)
+	if stdin != nil {
+		command.Stdin = stdin
+	}
 	return command
 }
 

@@ -87,7 +87,7 @@ func (l lock) holderRuns() bool {
 	for line := range strings.Lines(string(table)) {
 		if fields := strings.Fields(line); len(fields) > 5 && fields[1] == "FLOCK" && strings.HasSuffix(fields[5], fmt.Sprint(":", stat.Ino)) {
 			pid, _ := strconv.Atoi(fields[4])
-			if slices.ContainsFunc(proc.Threads(pid), func(t snapshot.Stat) bool { return t.State == 'R' }) {
+			if slices.ContainsFunc(proc.Threads(pid), func(t snapshot.Thread) bool { return proc.ThreadState(pid, t.ID) == 'R' }) {
 				return true
 			}
 		}
