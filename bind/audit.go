@@ -80,10 +80,7 @@ func Audit(node *Node, ranks []Rank, cpus Set, gpus []GPU) []Finding {
 func (n *Node) couldBeNearer(ranks []Rank, cpus Set, use *usage) bool {
 	req := Keeping(ranks, UnionOf(append(Mapped(ranks, func(r Rank) Set { return r.CPUs }), cpus)...))
 	farness := func(ranks []Rank) int {
-		return sum(ranks, func(r Rank) int {
-			near := UnionOf(Mapped(r.GPUs, func(g GPU) Set { return g.NUMA })...)
-			return 1000 * sum(n.CoresOf(r.CPUs), func(core int) int { return n.distanceToCore(near, &n.Cores[core]) }) / r.Cores
-		})
+		return sum(ranks, func(r Rank) int { return n.farness(r.CPUs, r.GPUs) })
 	}
 	nearer := func() bool {
 		plan, err := Map(n, req)

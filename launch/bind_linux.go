@@ -64,6 +64,13 @@ func inheritedPolicyExcludes(node *bind.Node, numa bind.Set) bool {
 	return hasCores && slices.ContainsFunc(numa, func(id int) bool { return !mask.has(id) })
 }
 
+// HasMemoryPolicy reports that the calling thread has one.
+func HasMemoryPolicy() bool {
+	var mode int32
+	_, _, errno := unix.Syscall6(unix.SYS_GET_MEMPOLICY, uintptr(unsafe.Pointer(&mode)), 0, 0, 0, 0, 0)
+	return errno == 0 && mode != unix.MPOL_DEFAULT && mode != unix.MPOL_LOCAL
+}
+
 func maskOf(numa bind.Set) (mask nodeMask) {
 	for _, id := range numa {
 		mask[id/bits.UintSize] |= 1 << (id % bits.UintSize)

@@ -14,3 +14,6 @@ func setMemory(bind.Memory, *bind.Node, bind.Set) error { return errors.ErrUnsup
 func SetAffinity(int, bind.Set) error { return errors.ErrUnsupported }
 
 func migrate(int, bind.Set, bind.Set) error { return errors.ErrUnsupported }
+
+// HasMemoryPolicy needs Linux.
+func HasMemoryPolicy() bool { return false }

@@ -21,6 +21,7 @@ type Bound struct {
 	Threads string        // the OMP_NUM_THREADS that rankbind set, if it did
 	GPUs    []string      // keys of the rank's own GPUs
 	Pool    bind.Set      // the CPUs that it could have been given
+	Was     bind.Set      // the mask that --soft found, if it was that
 }
 
 // Bound starts the record for this rank.
@@ -43,7 +44,7 @@ func (b Bound) String() string {
 	for i, id := range b.Inside {
 		inside[i] = id.String()
 	}
-	return "rank=" + b.Rank + " inside=" + strings.Join(inside, ",") + " threads=" + b.Threads + " gpus=" + strings.Join(b.GPUs, ",") + " pool=" + b.Pool.String()
+	return "rank=" + b.Rank + " inside=" + strings.Join(inside, ",") + " threads=" + b.Threads + " gpus=" + strings.Join(b.GPUs, ",") + " pool=" + b.Pool.String() + " was=" + b.Was.String()
 }
 
 // Outer returns the record that an earlier rankbind left; zero if there is none.
@@ -67,6 +68,8 @@ func BoundIn(env snapshot.Env) (b Bound) {
 			b.Threads = value
 		case "gpus":
 			b.GPUs = items
+		case "was":
+			b.Was, _ = bind.CPUCeiling.Set(value)
 		case "pool":
 			b.Pool, _ = bind.CPUCeiling.Set(value)
 		}
@@ -78,6 +81,35 @@ func BoundIn(env snapshot.Env) (b Bound) {
 func (j *Job) AlreadyBound() bool {
 	outer := j.Outer()
 	return len(outer.Inside) > 0 && (outer.Inside[len(outer.Inside)-1] == j.Self.ID || outer.Rank == j.rankName())
+}
+
+// BeforeSoft returns the snapshot as it would be had --soft not bound this rank, and the changes that make
+// the environment so; nil if it did not. A mask that something has set since then stays.
+func BeforeSoft(now *snapshot.Snapshot) (*snapshot.Snapshot, snapshot.Changes) {
+	was := BoundIn(now.Self.Env).Was
+	if len(was) == 0 {
+		return nil, nil
+	}
+	j, _ := Identify(now, NoOverride)
+	if !j.AlreadyBound() {
+		return nil, nil
+	}
+	snap, changes := *now, snapshot.Changes{BoundVariable: nil}
+	for name := range j.Env {
+		if strings.HasPrefix(name, "RANKBIND_MY_") {
+			changes[name] = nil
+		}
+	}
+	undo := func(p snapshot.Process) snapshot.Process {
+		if p.Mask.String() == j.Env["RANKBIND_MY_CPUS"] {
+			p.Mask = was
+		}
+		return p
+	}
+	below := max(0, j.seen.at)
+	snap.Self, snap.Ancestors = undo(snap.Self), append(bind.Mapped(snap.Ancestors[:below], undo), snap.Ancestors[below:]...)
+	snap.Self.Env = j.Env.With(changes)
+	return &snap, changes
 }
 
 // SameRank reports whether a child process belongs to the same rank.

@@ -68,7 +68,7 @@ func Identify(snap *snapshot.Snapshot, given Override) (*Job, error) {
 		j = Outside(snap)
 		j.Launcher, j.Why, j.Rank, j.Size = Explicit, "--local-rank is given", rank.value, size.value
 	}
-	world, _ := strconv.Atoi(j.Env[j.Env.First(j.row.world...)])
+	_, world := j.World()
 	j.MultiNode = world > j.Size
 	return j, nil
 }

@@ -1,10 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
 
+	"rankbind/bind"
 	"rankbind/bind/snapshot"
 )
 
@@ -70,4 +72,25 @@ func (j *Job) commandLine() []string {
 		return j.Ancestors[at+1].Args
 	}
 	return j.Starter.Args
+}
+
+// World returns the rank's number in the whole launch, or -1, and the launch's size, or 0.
+func (j *Job) World() (rank, size int) {
+	if j.Launcher == None {
+		return 0, 1
+	}
+	size, _ = WorldCeiling.Count(j.Env[j.Env.First(j.row.world...)])
+	rank, err := WorldCeiling.ID(j.Env[j.Env.First(j.row.worldRank...)])
+	if err != nil {
+		return -1, size
+	}
+	return rank, size
+}
+
+// WorldCeiling is far above any job's ranks.
+var WorldCeiling = bind.Ceiling{Max: 1 << 30, Noun: "ranks"}
+
+// Names returns the scheduler's name for the job, or else the launcher's, and the launcher's for this launch. Either may be "".
+func (j *Job) Names() (job, launch string) {
+	return cmp.Or(j.Env[j.Env.First("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "JOB_ID")], j.id()), j.id()
 }

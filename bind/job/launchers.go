@@ -12,6 +12,7 @@ type launcher struct {
 	rank      []string // the local rank, in whichever is set first
 	size      []string // the local size, likewise
 	world     []string // the size of the whole job, likewise
+	worldRank []string // the rank in it, likewise
 	id        []string // together, these tell the launcher's jobs apart
 	processes []string // what the process that starts the ranks is called
 	command   string   // starts %d ranks
@@ -48,35 +49,45 @@ const (
 // that usually run inside others come first.
 var launchers = [...]launcher{
 	{name: "torchrun", rank: []string{"LOCAL_RANK"}, size: []string{"LOCAL_WORLD_SIZE"}, world: []string{"WORLD_SIZE"},
-		id: []string{"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}, processes: []string{"torchrun", "pt_elastic"},
+		worldRank: []string{"RANK"},
+		id:        []string{"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}, processes: []string{"torchrun", "pt_elastic"},
 		command: "torchrun --no-python --nproc-per-node %d", cures: Cures{Lists: "drop --virtual-local-rank"},
 		training: true, placed: anyMaskPlaces, localRank: torchrunRank, lists: torchrunLists, given: torchrunGPUs},
 	{name: "deepspeed", rank: []string{"LOCAL_RANK"}, size: []string{"LOCAL_SIZE"}, world: []string{"WORLD_SIZE"},
-		id: []string{"MASTER_PORT"}, command: "deepspeed --no_python --no_local_rank --num_gpus %d", training: true, placed: anyMaskPlaces, given: sharedList},
+		worldRank: []string{"RANK"},
+		id:        []string{"MASTER_PORT"}, command: "deepspeed --no_python --no_local_rank --num_gpus %d", training: true, placed: anyMaskPlaces, given: sharedList},
 	{name: "horovod", rank: []string{"HOROVOD_LOCAL_RANK"}, size: []string{"HOROVOD_LOCAL_SIZE"}, world: []string{"HOROVOD_SIZE"},
-		id: []string{"HOROVOD_GLOO_RENDEZVOUS_PORT"}, command: "horovodrun -np %d", training: true, placed: anyMaskPlaces, byID: true, given: sharedList},
+		worldRank: []string{"HOROVOD_RANK"},
+		id:        []string{"HOROVOD_GLOO_RENDEZVOUS_PORT"}, command: "horovodrun -np %d", training: true, placed: anyMaskPlaces, byID: true, given: sharedList},
 	{name: "openmpi", rank: []string{"OMPI_COMM_WORLD_LOCAL_RANK"}, size: []string{"OMPI_COMM_WORLD_LOCAL_SIZE"}, world: []string{"OMPI_COMM_WORLD_SIZE"},
-		id: []string{"PMIX_NAMESPACE"}, processes: []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "orterun", "orted", "prterun", "prted", "prte"},
+		worldRank: []string{"OMPI_COMM_WORLD_RANK"},
+		id:        []string{"PMIX_NAMESPACE"}, processes: []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "orterun", "orted", "prterun", "prted", "prte"},
 		command: "mpirun -n %d", cures: Cures{Placed: "drop mpirun's --rankfile, --cpu-set or pe-list, or the taskset after it"}, placed: openMPIPlaced, excludes: openMPIExcludes},
 	{name: "mvapich", rank: []string{"MV2_COMM_WORLD_LOCAL_RANK", "MVP_COMM_WORLD_LOCAL_RANK"},
 		size: []string{"MV2_COMM_WORLD_LOCAL_SIZE", "MVP_COMM_WORLD_LOCAL_SIZE"}, world: []string{"MV2_COMM_WORLD_SIZE", "MVP_COMM_WORLD_SIZE"},
+		worldRank: []string{"MV2_COMM_WORLD_RANK", "MVP_COMM_WORLD_RANK"},
 		processes: []string{"mpispawn"}, placed: anyMaskPlaces, command: "mpirun_rsh -np %d"},
 	{name: "hydra", rank: []string{"MPI_LOCALRANKID"}, size: []string{"MPI_LOCALNRANKS"}, world: []string{"PMI_SIZE"},
+		worldRank: []string{"PMI_RANK", "PMI_ID", "PMIX_RANK"},
 		processes: []string{"hydra_pmi_proxy", "pmi_proxy"}, command: "mpiexec -n %d", proxied: true, placed: hydraPlaced, excludes: intelExcludes,
 		cures: Cures{Placed: "drop mpiexec's -bind-to, or I_MPI_PIN_PROCESSOR_LIST", Lists: "drop -gpus-per-proc, or whatever sets each rank's GPU list"}},
 	{name: "jsrun", rank: []string{"JSM_NAMESPACE_LOCAL_RANK"}, size: []string{"JSM_NAMESPACE_LOCAL_SIZE"}, world: []string{"JSM_NAMESPACE_SIZE"},
-		id: []string{"LSB_JOBID", "PMIX_NAMESPACE"}, processes: []string{"jsmd"}, command: "jsrun -r 1 -c ALL_CPUS -g ALL_GPUS -a %d",
+		worldRank: []string{"JSM_NAMESPACE_RANK"},
+		id:        []string{"LSB_JOBID", "PMIX_NAMESPACE"}, processes: []string{"jsmd"}, command: "jsrun -r 1 -c ALL_CPUS -g ALL_GPUS -a %d",
 		cures: Cures{Placed: jsrunCure, Lists: jsrunCure}, byID: true, cpus: jsrunCPUs, given: partOfNode},
 	{name: "flux", rank: []string{"FLUX_TASK_LOCAL_ID"}, world: []string{"FLUX_JOB_SIZE"},
-		id: []string{"FLUX_JOB_ID"}, processes: []string{"flux-shell"}, command: "flux run -n %d",
+		worldRank: []string{"FLUX_TASK_RANK"},
+		id:        []string{"FLUX_JOB_ID"}, processes: []string{"flux-shell"}, command: "flux run -n %d",
 		cures:     Cures{Placed: "drop -o cpu-affinity", Lists: "drop -o gpu-affinity", Pool: "ask Flux for --exclusive nodes"},
 		localSize: fluxSize, placed: fluxPlaced, mayDeal: true, given: fluxGPUs},
 	{name: "pals", rank: []string{"PALS_LOCAL_RANKID", "PMI_LOCAL_RANK"}, size: []string{"PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE"}, world: []string{"PMI_SIZE"},
-		id: []string{"PALS_APID"}, processes: []string{"palsd"}, command: "mpiexec --cpu-bind none -n %d",
+		worldRank: []string{"PALS_RANKID", "PMI_RANK"},
+		id:        []string{"PALS_APID"}, processes: []string{"palsd"}, command: "mpiexec --cpu-bind none -n %d",
 		cures: Cures{Placed: "give mpiexec --cpu-bind none"}, byID: true, cpus: ownMask},
-	{name: "fujitsu", rank: []string{"PLE_RANK_ON_NODE", "OMPI_PLE_RANK_ON_NODE"}, command: "mpiexec -n %d", byID: true, cpus: ownMask},
+	{name: "fujitsu", rank: []string{"PLE_RANK_ON_NODE", "OMPI_PLE_RANK_ON_NODE"}, worldRank: globalRanks[:], command: "mpiexec -n %d", byID: true, cpus: ownMask},
 	{name: "slurm", rank: []string{"SLURM_LOCALID"}, world: []string{"SLURM_STEP_NUM_TASKS"},
-		id: []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}, processes: []string{"slurmstepd"}, command: "srun -n %d",
+		worldRank: []string{"SLURM_PROCID"},
+		id:        []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}, processes: []string{"slurmstepd"}, command: "srun -n %d",
 		cures:  Cures{Placed: "drop srun's --cpu-bind", Lists: "give srun --gpu-bind=none, with the GPUs asked for by --gpus-per-node"},
 		active: inStep, isTask: isSlurmTask, disowns: slurmDisowns, localSize: slurmSize, cpus: slurmCPUs, given: slurmGPUs},
 }
@@ -84,7 +95,7 @@ var launchers = [...]launcher{
 const jsrunCure = "give jsrun one resource set a node (-r 1 -c ALL_CPUS -g ALL_GPUS)"
 
 // noLauncher is the row for a process that has none, or was given its place.
-var noLauncher = launcher{name: None, cpus: ownMask, given: sharedList}
+var noLauncher = launcher{name: None, worldRank: globalRanks[:], cpus: ownMask, given: sharedList}
 
 // globalRanks show that some launcher is at work, and no more than that.
 var globalRanks = [...]string{"PMI_RANK", "PMIX_RANK", "ALPS_APP_PE", "PALS_RANKID", "OMPI_COMM_WORLD_RANK", "FLUX_TASK_RANK"}

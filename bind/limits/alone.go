@@ -17,7 +17,7 @@ func (s *Setup) Alone() (Outcome, error) {
 	if s.GPUs.All == 0 {
 		all = len(gpus.OfVendor(s.Node, s.Job.Env))
 	}
-	if s.Size == 1 || !placed && (!s.GPUs.Own || devices > 0 && devices*s.Size <= all) {
+	if s.Size == 1 || s.Options.Soft || !placed && (!s.GPUs.Own || devices > 0 && devices*s.Size <= all) {
 		plan, err := s.Plan(s.Unmet())
 		if err != nil {
 			return Outcome{}, err

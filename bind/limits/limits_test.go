@@ -148,7 +148,19 @@ const (
 	closest = "0-3/3 8-11/1 4-7/2 12-15/0"
 )
 
+func soft(o *limits.Options) {
+	o.Soft, o.Cores, o.Visibility = true, bind.MaxCores, limits.Keep
+}
+
 var scenes = map[string]scene{
+	"soft moves every rank nearer":  {ranks: 4, launcher: "mpirun", env: ompi, masks: "{r}", options: soft, want: byGPUs},
+	"soft moves no rank farther":    {ranks: 2, launcher: "mpirun", env: ompi, masks: "{12|8}", options: soft, want: "12/0 8/1"},
+	"soft takes no rank's cores":    {ranks: 4, launcher: "mpirun", env: ompi, masks: "{0-5|6-7|12-15|8-11}", options: soft, want: "0-5/0 6-7/1 12-15/2 8-11/3"},
+	"soft leaves no core idle":      {ranks: 3, launcher: "mpirun", env: ompi + "CUDA_VISIBLE_DEVICES=-1", options: func(o *limits.Options) { soft(o); o.Cores = 5 }, want: "0-15 0-15 0-15"},
+	"soft waits for every rank":     {ranks: 4, launcher: "mpirun", env: ompi, masks: "{r}", options: soft, absent: bind.Set{3}, want: "0/0 1/1 2/2 -"},
+	"soft keeps to granted slots":   {ranks: 4, launcher: "mpirun", env: ompi + "JOB_ID=1 NSLOTS=4", masks: "{r}", options: soft, want: "0/0 1/1 2/2 3/3"},
+	"soft leaves launchers as well": {ranks: 4, launcher: "mpirun", env: ompi, masks: "{r}", options: soft, program: "torchrun x.py", want: "0/0 1/1 2/2 3/3"},
+
 	"Open MPI's default binding is no limit": {ranks: 4, launcher: "mpirun", env: ompi + "OMPI_MCA_orte_bound_at_launch=1 OMPI_MCA_mpi_oversubscribe=0", masks: "{0-7|8-15}", want: byCores},
 	"Open MPI stays in its own mask":         {ranks: 2, launcher: "mpirun", pool: "8-15", env: ompi + "CUDA_VISIBLE_DEVICES=0,1", launcherEnv: "CUDA_VISIBLE_DEVICES=0,1", masks: "{0|1}", want: "8-11/1 12-15/0"},
 	"taskset under an unbound Open MPI 4":    {ranks: 2, launcher: "mpirun", env: ompi + "OMPI_MCA_mpi_oversubscribe=0", masks: "{12-13|4}", want: "12-13/0 4/2"},

@@ -36,6 +36,9 @@ type Options struct {
 	NICs       []string // with OwnNICs, the only adapters to use
 	MPS        bool
 	Claim      ClaimMode
+
+	Soft       bool
+	OwnBinding bool // with Soft: the rank has a memory policy, or variables that pin its threads
 }
 
 // A ClaimMode is a way to live beside other launches. The empty one is Share.

@@ -65,6 +65,9 @@ func (s *Setup) Plan(peers []Peer, claims ...bind.Claim) (*Plan, error) {
 			plan.Ranks[rank].GPUs = asListed(plan.Ranks[rank].GPUs, post.GPUs, plan.GPUsHeld)
 		}
 	}
+	if s.Options.Soft && s.Purpose != Survey {
+		r.soften(plan, peers)
+	}
 	return plan, nil
 }
 

@@ -29,6 +29,10 @@ type Post struct {
 	Chosen   bool // the user's options, and not the launcher, set the limits
 	Excluded int  // how many of the node's CPUs they leave out
 	Warnings []string
+
+	// These are for --soft.
+	Present bind.Set `json:",omitempty"`
+	Stays   bool     `json:",omitempty"`
 	Wishes
 }
 
@@ -55,6 +59,9 @@ func (s *Setup) post() (*Post, error) {
 		Excluded: len(opts.Exclude.Intersect(s.Node.CPUs()))}
 	p.WithoutGPU, p.Whole = opts.CPUOnly, Whole{Order: opts.Order, Pack: opts.Pack, Threads: j.Grant().Threads, Claim: opts.Claim,
 		OneNUMA: strings.EqualFold(j.Env["MPICH_OFI_NIC_POLICY"], "NUMA") && !s.keepsAll()}
+	if opts.Soft {
+		p.Present, p.Stays = s.present(), s.stays()
+	}
 	if s.Purpose == DryRun {
 		p.Claim = Off
 	}

@@ -64,7 +64,7 @@ var signs = [...]func(*Traits, search){
 	},
 	// A needless warning or, under --soft, a rank that is left as it was.
 	func(t *Traits, s search) {
-		t.SetsGPUs, t.Binds = s.first(setsGPUs), s.names(Binders[:]...) != ""
+		t.SetsGPUs, t.Binds = s.first(setsGPUs), s.names(append(Binders[:], "rankbind")...) != ""
 		if s.names("run", "exec") != "" {
 			t.ResetsMask = s.names("podman", "podman-hpc", "docker")
 		}

@@ -27,12 +27,16 @@ type Rank struct {
 
 // contributors each write one group of variables. Those for containers copy the others, so they come last.
 var contributors = [...]func(*Rank, snapshot.Changes){
-	showGPUs, renumberForCTest, tellDevice, setOpenMP, stopRebinding, tellAdapters, joinMPS, describeBinding, wrapWorkers, copyForContainer,
+	showGPUs, renumberForCTest, tellDevice, setOpenMP, stopRebinding, tellAdapters, joinMPS, wrapWorkers, describeBinding, copyForContainer,
 }
 
 // Variables returns the changes to a rank's environment.
 func (r *Rank) Variables() snapshot.Changes {
 	changes := snapshot.Changes{}
+	if r.Options.Soft {
+		describeBinding(r, changes)
+		return changes
+	}
 	for _, contribute := range contributors {
 		contribute(r, changes)
 	}
@@ -71,6 +75,11 @@ func describeBinding(r *Rank, changes snapshot.Changes) {
 		}
 	}
 	changes.Set("RANKBIND_MY_RANK", strconv.Itoa(r.Number))
+	if world, _ := r.Job.World(); world >= 0 && r.Purpose != limits.Survey {
+		changes.Set("RANKBIND_MY_WORLD_RANK", strconv.Itoa(world))
+	} else {
+		changes.Remove(r.Job.Env, "RANKBIND_MY_WORLD_RANK")
+	}
 	changes.Set("RANKBIND_MY_SIZE", strconv.Itoa(r.Of))
 	changes.Set("RANKBIND_MY_CPUS", r.Row.CPUs.String())
 	changes.Set("RANKBIND_MY_NUMA", r.Row.NUMA.String())
@@ -106,6 +115,9 @@ func (r *Rank) Bound() snapshot.Changes {
 	}
 	if bound.Pool = r.CPUs.Pool; len(r.CPUs.Own) > 0 && !r.CPUs.Dealt {
 		bound.Pool = r.CPUs.Own
+	}
+	if r.Options.Soft {
+		bound.Was = r.Job.Self.Mask
 	}
 	changes.Set(job.BoundVariable, bound.String())
 	return changes

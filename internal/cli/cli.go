@@ -69,8 +69,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	if file, isFile := stdout.(*os.File); isFile && !isRun {
 		s.colour = s.env["NO_COLOR"] == "" && s.env["TERM"] != "dumb" && term.IsTerminal(int(file.Fd()))
 	}
-	if err == nil && !line.answered {
-		err = s.dispatch(line)
+	if !line.answered {
+		err = s.dispatch(line, err)
 	}
 	if s.out.Len() > 0 {
 		if _, writeErr := io.WriteString(stdout, s.out.String()); writeErr != nil {
@@ -83,8 +83,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return 0
 	case errors.Is(err, errFindings):
 		return exitFindings
-	case isRun && s.job == nil:
-		s.job, _ = job.Identify(detect.Gather(s.env), job.NoOverride)
+	case isRun:
+		s.identifyForMessage()
 	}
 	s.say("", err.Error())
 	switch {
@@ -108,25 +108,39 @@ func (s *session) assist(value string, args []string) error {
 	return err
 }
 
-func (s *session) dispatch(line *commandLine) error {
+// dispatch runs the command. Only --soft and --disable get past a failure to read the options.
+func (s *session) dispatch(line *commandLine, unparsed error) error {
 	c := line.command
-	switch {
+	values, soft, misfit := forSoft(line.withVariables(s.env))
+	settings, err := interpret(slices.Clone(values))
+	s.given, s.settings, s.operands = values, settings, line.operands
+	if formats := append([]string{"text"}, c.formats...); err == nil && !slices.Contains(formats, cmp.Or(s.format, "text")) {
+		err = fmt.Errorf("--format: %.40q is not one of %s", s.format, strings.Join(formats, ", "))
+	}
+	if soft {
+		s.soften()
+	}
+	runs := c.isRun() && !s.dryRun && len(s.operands) > 0
+	switch err = cmp.Or(misfit, err); {
+	case runs && soft:
+		return s.runSoftly(cmp.Or(unparsed, err))
+	case unparsed != nil:
+		return unparsed
 	case c.operands == "" && len(line.operands) > 0:
 		return fmt.Errorf("%s takes no argument such as %.40q; see '%s --help'", c.name, line.operands[0], c.invocation())
 	case c.run == nil:
 		return writeCompletion(&s.out, line.operands)
-	}
-	var err error
-	// --disable is the way out of a bad site default, too.
-	s.given = line.withVariables(s.env)
-	if s.settings, err = interpret(slices.Clone(s.given)); err != nil && (!s.disable || !c.isRun() || s.dryRun) {
+	case err != nil && (!runs || !s.disable):
 		return err
 	}
-	if formats := append([]string{"text"}, c.formats...); !slices.Contains(formats, cmp.Or(s.format, "text")) {
-		return fmt.Errorf("--format: %.40q is not one of %s", s.format, strings.Join(formats, ", "))
-	}
-	s.operands = line.operands
 	return c.run(s)
+}
+
+// identifyForMessage finds the rank to name, if nothing has.
+func (s *session) identifyForMessage() {
+	if s.job == nil {
+		s.job, _ = job.Identify(detect.Gather(s.env), job.NoOverride)
+	}
 }
 
 // say writes one line to stderr, naming the rank if there is one.

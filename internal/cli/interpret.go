@@ -17,6 +17,8 @@ type given struct {
 
 func (g given) String() string { return g.option.name + "=" + g.value }
 
+func (g given) isFlag() bool { return g.source[0] == '-' }
+
 func (o *option) isIn(g given) bool { return g.option == o }
 
 // withVariables returns the flags, then the variables of the options that no flag set.
@@ -49,7 +51,7 @@ func interpret(values []given) (*settings, error) {
 		if a < 0 || b < 0 || c.when != nil && !c.when(s) {
 			continue
 		}
-		if values[a].source[0] == values[b].source[0] {
+		if values[a].isFlag() == values[b].isFlag() {
 			return s, fmt.Errorf("%s and %s conflict, because %s; drop one", values[a].source, values[b].source, c.why)
 		}
 		variable := max(a, b)

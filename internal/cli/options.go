@@ -16,7 +16,7 @@ type settings struct {
 	limits.Options
 	claimTimeout                           time.Duration
 	report, dryRun, strict, quiet, disable bool
-	follow, fix, all                       bool
+	follow, fix, all, reportJSON           bool
 
 	format, output string
 	ranks, slots   int
@@ -152,6 +152,9 @@ var options = [...]option{
 	{name: "follow", group: groupJobs, spent: true,
 		usage: "Leave a watcher that binds each of the program's own workers, as it takes a GPU, to the cores beside that GPU.",
 		set:   func(s *settings, v string) error { return boolean(&s.follow, v) }},
+	{name: "soft", group: groupJobs, spent: true,
+		usage: "For a site to put before every task: only move cores, only where no rank is worse off, and never fail.",
+		set:   func(s *settings, v string) error { return boolean(&s.Soft, v) }},
 	{name: "claim", value: "share|wait|off", group: groupJobs, spent: true,
 		usage: "Take the cores and GPUs that your other launches claim least (default), queue until they are free, or neither see nor make claims.",
 		set:   func(s *settings, v string) error { s.Claim = limits.ClaimMode(v); return nil }},
@@ -184,8 +187,13 @@ var options = [...]option{
 		usage: "Write to this file.",
 		set:   func(s *settings, v string) error { s.output = v; return nil }},
 	{name: "report", short: "v", group: groupOutput,
-		usage: "Print each rank's binding on stderr.",
-		set:   func(s *settings, v string) error { return boolean(&s.report, v) }},
+		usage: "Print each rank's binding on stderr. With --format json, or as RANKBIND_REPORT=json, it is a line for 'rankbind report'.",
+		set: func(s *settings, v string) error {
+			if s.report, s.reportJSON = true, is(v, "json"); s.reportJSON {
+				return nil
+			}
+			return boolean(&s.report, v)
+		}},
 	{name: "dry-run", group: groupOutput,
 		usage: "Print this rank's binding on stdout, and neither bind nor run.",
 		set:   func(s *settings, v string) error { return boolean(&s.dryRun, v) }},
@@ -196,7 +204,7 @@ var options = [...]option{
 		usage: "Print no warnings.",
 		set:   func(s *settings, v string) error { return boolean(&s.quiet, v) }},
 	{name: "disable", group: groupOutput,
-		usage: "Run the program with nothing changed.",
+		usage: "Run the program with nothing changed, and take back what --soft did.",
 		set:   func(s *settings, v string) error { return boolean(&s.disable, v) }},
 }
 

@@ -25,7 +25,7 @@ type commandLine struct {
 func parse(args []string, w io.Writer) (*commandLine, error) {
 	line := &commandLine{command: &commands[0]}
 	rest, ended, err := line.readOptions(args, w)
-	if err == nil && len(rest) > 0 && !ended && findCommand(rest[0]) != nil {
+	if err == nil && len(rest) > 0 && !ended && findCommand(rest[0]) != nil && !slices.Contains(args[:len(args)-len(rest)], "--soft") {
 		line.command = findCommand(rest[0])
 		for rest, ended, err = line.readOptions(rest[1:], w); len(rest) > 0 && !ended && !line.command.plans; {
 			line.operands = append(line.operands, rest[0])
@@ -33,6 +33,9 @@ func parse(args []string, w io.Writer) (*commandLine, error) {
 		}
 	}
 	line.operands = append(line.operands, rest...)
+	if end := slices.Index(args, "--"); err != nil && end > 0 && line.command.isRun() && slices.Contains(args[:end], "--soft") {
+		line.operands, line.flags = args[end+1:], []given{{findOption("soft"), "true", "--soft"}}
+	}
 	for _, given := range line.flags {
 		if err == nil && !line.answered && !line.command.takes(given.option) {
 			err = fmt.Errorf("--%s does not apply to %s; see '%s --help'", given.option.name, line.command.noun(), line.command.invocation())
@@ -111,6 +114,10 @@ func (r *recorder) Apply(set *flag.FlagSet) error {
 		}
 	}
 	return nil
+}
+
+func findOption(name string) *option {
+	return &options[slices.IndexFunc(options[:], func(o option) bool { return o.name == name })]
 }
 
 func (line *commandLine) recording(o *option) func(string) error {

@@ -23,7 +23,7 @@ import (
 
 // identify gathers the snapshot and finds the job in it.
 func (s *session) identify(purpose limits.Purpose) (err error) {
-	snap := detect.Gather(s.env)
+	snap := s.afresh(detect.Gather(s.env), purpose)
 	if s.Topology != "" {
 		snap.Quota = s.quotaWithTopology(purpose, snap)
 	}

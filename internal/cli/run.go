@@ -9,9 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rankbind/bind/job"
 	"rankbind/bind/limits"
 	"rankbind/bind/snapshot"
 	"rankbind/bind/tell"
+	"rankbind/detect"
 	"rankbind/internal/render"
 	"rankbind/launch"
 	"rankbind/launch/follow"
@@ -24,14 +26,17 @@ func (s *session) run() error {
 		return s.showRank()
 	case len(s.operands) == 0:
 		return errors.New("no program to run; write 'mpiexec -n 4 rankbind ./app', or see 'rankbind --help'")
-	case s.format != "":
-		return errors.New("--format applies to a run only with --dry-run")
+	case s.format != "" && !s.report:
+		return errors.New("--format applies to a run only with --report or --dry-run")
 	}
 	path, err := launch.Find(s.operands[0])
 	if err != nil {
 		return err
 	}
 	if s.disable {
+		if len(job.BoundIn(s.env).Was) > 0 {
+			s.afresh(detect.Gather(s.env), limits.Run)
+		}
 		return launch.Exec(path, s.operands, s.restore)
 	}
 	launch.KeepIgnoring(unix.SIGCHLD, unix.SIGURG) // a wait may be long; Go needs those two until the exec
@@ -106,11 +111,19 @@ func (s *session) apply(rank *tell.Rank) error {
 	if err := s.warn(true, append(ofMPS, ofMemory...)...); err != nil {
 		return err
 	}
-	if s.report {
+	rank.Workers = s.workers(rank.Setup)
+	s.sayBinding(rank)
+	return nil
+}
+
+// sayBinding is --report.
+func (s *session) sayBinding(rank *tell.Rank) {
+	switch {
+	case s.report && (s.format == "json" || s.reportJSON && s.format == ""):
+		_, _ = io.WriteString(s.stderr, render.NewRecord(rank).Line())
+	case s.report:
 		_, _ = io.WriteString(s.stderr, "rankbind: "+report(rank)+"\n")
 	}
-	rank.Workers = s.workers(rank.Setup)
-	return nil
 }
 
 // warnOnce has one rank say what is wrong with the map, and one what is wrong with the command.
@@ -144,11 +157,7 @@ func (s *session) showRank() error {
 	case err != nil:
 	case s.format == "json":
 		rank.Workers = s.workers(rank.Setup)
-		render.JSON(&s.out, struct {
-			render.Rank
-			Launcher  string `json:"launcher"`
-			LocalSize int    `json:"local_size"`
-		}{render.NewRank(rank.Number, rank.Row, rank.Variables()), s.job.Launcher, rank.Of})
+		render.JSON(&s.out, render.NewRecord(rank))
 	default:
 		s.out.WriteString(report(rank) + "\n")
 	}
@@ -168,6 +177,8 @@ func (s *session) workers(setup *limits.Setup) snapshot.Changes {
 	for _, g := range s.given {
 		switch name := g.option.variable(); {
 		case name == "":
+		case g.option.name == "report" && s.report && s.format == "json":
+			options.Set(name, s.format)
 		case g.option.spent:
 			options.Remove(s.env, name)
 		default:

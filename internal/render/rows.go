@@ -30,6 +30,8 @@ type GPU struct {
 	PCI    string      `json:"pci"`
 	Vendor bind.Vendor `json:"vendor"`
 	Tile   string      `json:"tile,omitempty"`
+	// Position is what --gpu-map calls it, where that is not Index; -1 if it cannot be named there.
+	Position *int `json:"position,omitempty"`
 }
 
 // A NIC is one adapter of a row as JSON.
