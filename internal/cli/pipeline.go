@@ -98,7 +98,7 @@ func (s *session) loadAndSetUp(purpose limits.Purpose) (*limits.Setup, error) {
 // settle meets the rank's siblings, and takes its row.
 func (s *session) settle(setup *limits.Setup) (*tell.Rank, error) {
 	terms := state.Terms{Timeout: s.claimTimeout, Say: func(message string) {
-		if !s.quiet {
+		if !s.quiet && !s.Soft {
 			s.say("", message)
 		}
 	}}
