@@ -9,7 +9,7 @@ NFPM ?= go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 SOURCES = go.mod go.sum $(wildcard cmake/*.cmake) $(shell find . -name '*.go' -not -name '*_test.go')
 TO = $(DESTDIR)$(PREFIX)
 
-.PHONY: all install dist docs bench fuzz clean
+.PHONY: all install dist docs gpu-test bench fuzz clean
 
 all: rankbind build/rankbind.1
 
@@ -47,6 +47,11 @@ dist: all
 docs: rankbind
 	go run ./internal/gendoc markdown >docs/options.md
 	./rankbind plan --topology polaris -n 4 --format svg >docs/polaris.svg
+
+# A folder to carry to a machine that has an NVIDIA GPU and a C compiler, but no Go.
+gpu-test: rankbind
+	CGO_ENABLED=0 go test -c -o build/gpu-test/gpu.test ./e2e/gpu
+	cp rankbind examples/probe.c e2e/gpu/testdata/client.c build/gpu-test
 
 bench:
 	go test -run '^$$' -bench 'Map|Commands|Guest|Gigabyte' -timeout 30m ./bind ./e2e ./internal/summary

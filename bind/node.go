@@ -167,3 +167,6 @@ func (n *Node) NUMAOf(cpus Set) Set {
 	}
 	return intoSet(ids)
 }
+
+// NearlyAll reports that so many of a node's cores or CPUs are as good as all of them. Sites keep up to an eighth for the system.
+func NearlyAll(some, all int) bool { return 8*some >= 7*all }

@@ -2,7 +2,14 @@
 
 package e2e
 
-import "testing"
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
 
 // The node has two sockets, and cores of two threads. GPU g is beside CPUs 8*(3-g) to 8*(3-g)+7.
 func TestOnAClustersNode(t *testing.T) {
@@ -74,4 +81,53 @@ func TestTodaysSlurmNeverDealsAnotherJobsGPUs(t *testing.T) {
 			"batch '"+ranks+"' -n2 -c8 --gpus-per-task=1", "0000:21:00.0; 0000:41:00.0",
 		)
 	})
+}
+
+// slurmLines returns the manual's srun lines that run rankbind, cut down to the guest's 16 cores and 4 GPUs.
+func slurmLines(t *testing.T) (lines []string) {
+	for _, page := range pages(t) {
+		text := strings.ReplaceAll(readRepo(t, page), "\\\n", "")
+		for _, match := range regexp.MustCompile("(?m)(?:^|`)(srun [^`\n]*rankbind [^`\n]*)").FindAllStringSubmatch(text, -1) {
+			tasks := 1
+			line := regexp.MustCompile(`--(ntasks-per-node|gpus-per-node|cpus-per-task)=\d+`).ReplaceAllStringFunc(match[1], func(option string) string {
+				name, value, _ := strings.Cut(option, "=")
+				n, _ := strconv.Atoi(value)
+				if name == "--ntasks-per-node" {
+					tasks = n
+				}
+				return fmt.Sprint(name, "=", min(n, map[string]int{"--ntasks-per-node": n, "--gpus-per-node": 4, "--cpus-per-task": 16 / tasks}[name]))
+			})
+			lines = append(lines, line)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(lines)))
+}
+
+// A line that asks for tasks is typed on a login node, and any other in a job. Slurm counts cores, and each rank must get at least two of its own, with no warning.
+func TestTheManualsSlurmLines(t *testing.T) {
+	t.Parallel()
+	need(t, "slurmd", "slurmctld", "munged")
+	steps := []string{`export SLURM_HINT=nomultithread; printf '#!/bin/sh\nexec where RANKBIND_MY_GPUS\n' >app; chmod +x app; cp app train.py; cp app bin/torchrun; cat >judge <<'END'
+$3 !~ /^(0000:|unset)/ || $2 !~ /[0-9]/ { if (/warning|error|denied/) print; next }
+{ n = 0; runs = split($2, run, ","); for (i = 1; i <= runs; i++) { last = split(run[i], end, "-"); for (cpu = end[1]; cpu <= end[last]; cpu++) { n++; if (taken[cpu]++) print "shared", cpu } } }
+{ ranks++; if (n < 2) print "too few:", $0 }
+END { if (!ranks && !/findings|uses a GPU/) print "no rank ran:", $0 }
+END`, ""}
+	lines := slurmLines(t)
+	for _, line := range lines {
+		if !regexp.MustCompile(`^srun (-n|--ntasks)`).MatchString(line) {
+			line = "salloc -Q -n4 -c4 --gres=gpu:4 sh -c '" + line + "'"
+		}
+		steps = append(steps, "{ "+line+"; } 2>&1 | awk -f judge", "")
+	}
+	if len(lines) < 12 {
+		t.Errorf("only these were found: %q", lines)
+	}
+	const problem = " rankbind doctor | tr -s '\\n ' '  ' | grep -o -e 'the step has.*task=[0-9]*' -e 'No problems'"
+	guest{topology: twoSockets, cluster: true}.check(newSandbox(t), append(steps,
+		"srun --exclusive -n4 --gres=gpu:4"+problem, "the step has only a quarter of the job's cores on this node (4 of 16);  give srun --cpus-per-task=4",
+		"unset SLURM_HINT; srun -n4 --gres=gpu:4"+problem, "the step has only 12% of the cores that go with its GPUs (2 of 16);  give srun --cpus-per-task=8",
+		"srun -n4 -c8 --gres=gpu:4"+problem, "No problems",
+		"srun -n1 -c8 --gres=gpu:1"+problem, "No problems",
+	)...)
 }

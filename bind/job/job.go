@@ -172,7 +172,7 @@ func (j *Job) LocalRanks() (names []string) {
 func (j *Job) Cures() Cures {
 	pool := "start the launcher on CPUs near the GPUs"
 	if j.Env.Has("SLURM_JOB_ID") {
-		pool = "ask Slurm for --gres-flags=enforce-binding, or for --exclusive nodes and all their CPUs"
+		pool = "ask Slurm for --gres-flags=enforce-binding, or raise --cpus-per-task until the tasks fill the node"
 	}
 	return Cures{cmp.Or(j.row.cures.Placed, "turn the launcher's binding off"),
 		cmp.Or(j.row.cures.Lists, "drop whatever sets each rank's GPU list"), cmp.Or(j.row.cures.Pool, pool)}

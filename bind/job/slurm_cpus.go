@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -133,4 +134,28 @@ func (j *Job) Membind() bind.Membind {
 		return bind.Preferred
 	}
 	return bind.Local
+}
+
+// Starved says how an srun step with this pool has at most half of the job's cores, or of those that go with its GPUs; "" if it has more.
+// Slurm gives a task one CPU unless it is told otherwise.
+func (j *Job) Starved(node *bind.Node, pool bind.Set, gpus, allGPUs int) string {
+	if j.row.isTask == nil || len(pool) == 0 {
+		return ""
+	}
+	asked, _ := slurmNumber(j.Env, "SLURM_THREADS_PER_CORE", bind.CPUCeiling)
+	threads, has := cmp.Or(asked, len(node.CPUs())/len(node.Cores)), len(node.CoresOf(pool))
+	for _, due := range []struct {
+		cores int
+		whose string
+	}{
+		{slices.Min(nodeCounts(j.Env["SLURM_JOB_CPUS_PER_NODE"])) / threads, "the job's cores on this node"},
+		{len(node.Cores) * gpus / max(1, allGPUs), "the cores that go with its GPUs"},
+	} {
+		if 2*has <= due.cores && due.cores/j.Size > has/j.Size {
+			part := map[int]string{2 * has: "half", 3 * has: "a third", 4 * has: "a quarter"}[due.cores]
+			return fmt.Sprintf("the step has only %s of %s (%d of %d); give srun --cpus-per-task=%d",
+				cmp.Or(part, fmt.Sprint(100*has/due.cores, "%")), due.whose, has, due.cores, due.cores/j.Size*threads)
+		}
+	}
+	return ""
 }

@@ -111,14 +111,14 @@ func (j *Job) tasksOwn(cards int, node *bind.Node) bool {
 }
 
 // sharesNode reports that a Slurm job has only part of the node, by its count
-// of CPUs and by its pool. Sites keep up to an eighth of a whole node for the system.
+// of CPUs and by its pool.
 func (j *Job) sharesNode(node *bind.Node, pool bind.Set) bool {
 	most := j.slurmJobCPUs()
-	if most == 0 || 8*most >= 7*len(node.CPUs()) {
+	if most == 0 || bind.NearlyAll(most, len(node.CPUs())) {
 		return false
 	}
 	// Slurm may be counting cores.
-	return 8*min(most, len(node.CoresOf(pool))) < 7*len(node.Cores)
+	return !bind.NearlyAll(min(most, len(node.CoresOf(pool))), len(node.Cores))
 }
 
 // StepGPUs returns the GPUs of the Slurm step that a running rank's launcher is in, if it has any.

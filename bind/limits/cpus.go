@@ -29,8 +29,20 @@ func (f Facts) findCPUs(list *gpus.List) (job.CPUs, error) {
 	if len(given.Intersect(allowed)) == 0 {
 		return cpus, fmt.Errorf("no CPU is left of the job's (%s); check --cpus, --exclude-cpus and --topology", given)
 	}
+	if left := allowed.Minus(f.workersCores()); len(cpus.Own) == 0 && len(f.Node.CoresOf(given.Intersect(left))) >= max(f.Ranks, f.Job.Size)*max(1, opts.Cores) {
+		allowed = left
+	}
 	cpus.Pool, cpus.Own, cpus.Step = cpus.Pool.Intersect(allowed), cpus.Own.Intersect(allowed), cpus.Step.Intersect(allowed)
 	return cpus, nil
+}
+
+// workersCores returns the cores to which oneCCL is told to pin its workers, which spin. CPUs that the user names to rankbind override that.
+func (f Facts) workersCores() bind.Set {
+	cpus, _ := bind.CPUCeiling.Set(f.Job.Env["CCL_WORKER_AFFINITY"])
+	if o := f.Options; o.AllCPUs || o.CPUs != nil || o.CPUMap != nil {
+		return nil
+	}
+	return f.Node.CPUsOf(f.Node.CoresOf(cpus))
 }
 
 func (f Facts) jobCPUs(list *gpus.List) (job.CPUs, error) {

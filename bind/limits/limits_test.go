@@ -153,6 +153,10 @@ func soft(o *limits.Options) {
 }
 
 var scenes = map[string]scene{
+	"oneCCL's workers keep their cores": {ranks: 4, launcher: "mpirun", env: ompi + "CCL_WORKER_AFFINITY=3,7,11,15", want: "0-2/3 4-6/2 8-10/1 12-14/0"},
+	"unless the ranks need them":        {ranks: 2, launcher: "mpirun", pool: "2-3", env: ompi + "CUDA_VISIBLE_DEVICES=-1 CCL_WORKER_AFFINITY=3", want: "2 3"},
+	"or oneCCL is to choose":            {ranks: 4, launcher: "mpirun", env: ompi + "CCL_WORKER_AFFINITY=auto", want: byCores},
+
 	"soft moves every rank nearer":  {ranks: 4, launcher: "mpirun", env: ompi, masks: "{r}", options: soft, want: byGPUs},
 	"soft moves no rank farther":    {ranks: 2, launcher: "mpirun", env: ompi, masks: "{12|8}", options: soft, want: "12/0 8/1"},
 	"soft takes no rank's cores":    {ranks: 4, launcher: "mpirun", env: ompi, masks: "{0-5|6-7|12-15|8-11}", options: soft, want: "0-5/0 6-7/1 12-15/2 8-11/3"},

@@ -65,7 +65,7 @@ func (r *roster) forced(plan *Plan) string {
 	case plan.Request.Ranks[across[0]].Placed || len(r.lead.Own) > 0:
 		cure = cures.Placed
 	case r.lead.Cores != 0 && r.lead.Cores != bind.SocketCores:
-	case len(plan.Request.CPUs) < len(r.Node.CPUs())-r.lead.Excluded && !r.hasAllSockets(plan):
+	case len(plan.Request.CPUs) < len(r.Node.CPUs())-r.lead.Excluded && !bind.NearlyAll(len(r.Node.CoresOf(plan.Request.CPUs)), len(r.Node.Cores)):
 		cure = cures.Pool
 	case len(plan.Request.GPUs) < len(gpus.OfVendor(r.Node, r.Job.Env)) && r.Job.Env.Has("SLURM_JOB_ID"):
 		cure = "ask Slurm for all of the node's GPUs, or for fewer CPUs"
@@ -78,7 +78,11 @@ func (r *roster) forced(plan *Plan) string {
 	return fmt.Sprintf("what the job was given puts %s on another socket than the GPU; %s", bind.Named("rank", across), cure)
 }
 
-// hasAllSockets reports a pool that lacks only the few cores that sites keep for the system.
-func (r *roster) hasAllSockets(plan *Plan) bool {
-	return 8*len(r.Node.CoresOf(plan.Request.CPUs)) >= 7*len(r.Node.Cores)
+// Starved says how the launcher has given the ranks too few of the job's cores, if it has and the user has not chosen them.
+func (s *Setup) Starved() string {
+	if s.Post.Chosen || len(s.CPUs.Own) > 0 || s.elsewhere() {
+		return ""
+	}
+	pool := s.CPUs.Pool.Union(s.Options.Exclude.Intersect(s.Job.Cpuset))
+	return s.Job.Starved(s.Node, pool, max(s.GPUs.All, len(s.GPUs.Pool)), len(gpus.OfVendor(s.Node, s.Job.Env)))
 }

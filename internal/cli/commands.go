@@ -19,7 +19,7 @@ type command struct {
 var commands = [...]command{
 	{name: "run", operands: "[--] PROGRAM [ARGS...]", plans: true, formats: []string{"json"}, run: (*session).run,
 		summary: "Bind this rank and run the program.",
-		examples: []string{"mpiexec -n 4 rankbind ./app", "srun -n 8 rankbind --report -c 7 ./app input.dat",
+		examples: []string{"mpiexec -n 4 rankbind ./app", "srun -n 8 -c 7 rankbind --report ./app input.dat",
 			"mpiexec -n 4 rankbind --dry-run", "rankbind plan --topology polaris -n 8"}},
 	{name: "plan", plans: true, formats: []string{"json", "svg", "slurm", "pals", "hydra", "rankfile"}, run: (*session).plan,
 		summary:  "Show the map for every rank, and run nothing.",

@@ -141,7 +141,7 @@ func (s *session) claimsState(list []bind.GPU) string {
 func (s *session) relevantVariables() []string {
 	prefixes := []string{"RANKBIND_", "OMP_", "CTEST_RESOURCE_GROUP_", "SLURM_CPU", "SLURM_GPUS", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS",
 		"GOMP_CPU_AFFINITY", "KMP_AFFINITY", "CUDA_DEVICE_ORDER", "CUDA_MPS_PIPE_DIRECTORY", "ZE_FLAT_DEVICE_HIERARCHY",
-		"MPICH_OFI_NIC_POLICY", "MPICH_GPU_SUPPORT_ENABLED", "I_MPI_PIN", "UCX_NET_DEVICES", "NCCL_IB_HCA", "FI_CXI_DEVICE_NAME", "FI_EFA_IFACE"}
+		"MPICH_OFI_NIC_POLICY", "MPICH_GPU_SUPPORT_ENABLED", "I_MPI_PIN", "CCL_WORKER_AFFINITY", "UCX_NET_DEVICES", "NCCL_IB_HCA", "FI_CXI_DEVICE_NAME", "FI_EFA_IFACE"}
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
 		if slices.Contains(gpus.Variables[:], name) || slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) }) {
@@ -151,9 +151,12 @@ func (s *session) relevantVariables() []string {
 	return lines
 }
 
-// fights finds variables that work against each other or against the binding.
+// fights finds settings that work against each other or against the binding.
 func (s *session) fights(rank *tell.Rank) []string {
 	var found []string
+	if starved := rank.Starved(); starved != "" {
+		found = append(found, starved)
+	}
 	row := rank.Row
 	for _, name := range tell.StrayPlacements(s.env, row.CPUs) {
 		found = append(found, fmt.Sprintf("%s names CPUs outside this rank's (%s); a run removes it", name, row.CPUs))
