@@ -56,7 +56,7 @@ gpu-test: rankbind
 bench:
 	go test -run '^$$' -bench 'Map|Commands|Guest|Gigabyte' -timeout 30m ./bind ./e2e ./internal/summary
 	go test -run '^$$' -bench 'Launch|Tree|Adapters|Claims' -benchtime 500x ./e2e
-	go test -run '^$$' -bench 'Check|Follow' -benchtime 10x ./e2e
+	go test -run '^$$' -bench 'Check|Follow$$' -benchtime 10x ./e2e
 	go test -run '^$$' -bench 'Meeting|Crowd|NextCommand|Farm|HandOver|Mixed' -benchtime 3x -timeout 30m ./e2e
 	go test -run '^$$' -bench Gain -benchtime 5x -timeout 30m ./e2e
 

@@ -73,6 +73,7 @@ func BenchmarkLaunch(b *testing.B) {
 		contender{"minimal", s.goBuild("CGO_ENABLED=0", "minimal", "./testdata/minimal") + " /bin/true"},
 		contender{"made", bin + "/rankbind /bin/true"},
 		contender{"options", bin + "/rankbind -c 1 --membind preferred /bin/true"},
+		contender{"soft", bin + "/rankbind --soft -- /bin/true"},
 		contender{"plain", s.goBuild("", "plain", "..") + " /bin/true"})
 }
 

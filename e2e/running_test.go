@@ -126,6 +126,13 @@ func BenchmarkCheck(b *testing.B) {
 	}
 }
 
+// BenchmarkFollowedLaunch is what the watcher adds to a launch.
+func BenchmarkFollowedLaunch(b *testing.B) {
+	s := newBench(b)
+	s.write(machines["tiny4"])
+	s.race(b, contender{"plain", bin + "/rankbind --topology tree /bin/true"}, contender{"follow", bin + "/rankbind --topology tree --follow /bin/true"})
+}
+
 // BenchmarkFollow times a worker from taking its GPU to being bound, and the watcher's share of a CPU beside 64 idle processes.
 func BenchmarkFollow(b *testing.B) {
 	need(b, "root", "cores")

@@ -65,12 +65,14 @@ func TestXMLDistancesFollowTheirIDs(t *testing.T) {
 	}
 }
 
-// format-1.json stands for the files that users keep. It never changes.
+// These stand for the files that users keep, as 0.1.0 and 0.2.0 saved them. They never change.
 func TestFormat1OpensWhole(t *testing.T) {
-	var stored, again any
-	text, _ := json.Marshal(Saved(mustLoad(t, "testdata/format-1.json")))
-	if json.Unmarshal(text, &again) != nil || json.Unmarshal([]byte(read(t, "testdata/format-1.json")), &stored) != nil || !reflect.DeepEqual(stored, again) {
-		t.Errorf("saved again as %s", text)
+	for _, path := range []string{"testdata/format-1.json", "testdata/format-1-optional-keys.json"} {
+		var stored, again any
+		text, _ := json.Marshal(Saved(mustLoad(t, path)))
+		if json.Unmarshal(text, &again) != nil || json.Unmarshal([]byte(read(t, path)), &stored) != nil || !reflect.DeepEqual(stored, again) {
+			t.Errorf("%s was saved again as %s", path, text)
+		}
 	}
 }
 

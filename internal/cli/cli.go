@@ -24,7 +24,7 @@ import (
 )
 
 // Version is the release.
-const Version = "0.2.0"
+const Version = "0.3.0"
 
 // The exit codes. The last three are those of env(1), so that they are not
 // taken for the program's own.
