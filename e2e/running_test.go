@@ -182,7 +182,7 @@ func TestCheckUnderSlurm(t *testing.T) {
 	guest{topology: twoSockets, cluster: true, programs: "worker"}.check(s,
 		task+"cp bin/jobs .", "",
 		job+"worker job & await job 4; kinds; rankbind check | tail -n 1; end'", "Nothing is wrong with the rest.",
-		job+"unshare -m sh task & await job 4; kinds; srun --overlap -n4 rankbind check 2>/dev/null | grep -c -e ^PID -e \" slurm \"; rankbind check --fix >/dev/null; masks; end'",
-		near+"; 5; GPU 0; GPU 1; GPU 2; GPU 3; far-cores",
+		job+"unshare -m sh task & await job 4; advice; kinds; srun --overlap -n4 rankbind check 2>/dev/null | grep -c -e ^PID -e \" slurm \"; rankbind check --fix >/dev/null; masks; end'",
+		near+"; 5; GPU 0; GPU 1; GPU 2; GPU 3; far-cores; srun -n 4 -c 8 rankbind -- worker job -l 0 -r /dev/nvidia0",
 	)
 }

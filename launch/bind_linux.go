@@ -3,6 +3,7 @@ package launch
 import (
 	"fmt"
 	"math/bits"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -86,7 +87,18 @@ func setPolicy(mode int, numa bind.Set) error {
 	return nil
 }
 
+// migrate does without CAP_SYS_NICE, with which it would also move the pages that
+// other processes share, such as libraries', and could leave the process's cpuset.
 func migrate(pid int, from, to bind.Set) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	header, held := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	if unix.Capget(&header, &held[0]) == nil {
+		less := held
+		less[0].Effective &^= 1 << unix.CAP_SYS_NICE
+		_ = unix.Capset(&header, &less[0])
+		defer unix.Capset(&header, &held[0]) //nolint:errcheck // it is still permitted
+	}
 	old, fresh := maskOf(from), maskOf(to)
 	if _, _, errno := unix.Syscall6(unix.SYS_MIGRATE_PAGES, uintptr(pid), maxNode, uintptr(unsafe.Pointer(&old)), uintptr(unsafe.Pointer(&fresh)), 0, 0); errno != 0 {
 		return fmt.Errorf("migrate_pages to %s: %w", bind.Named("NUMA node", to), errno)

@@ -145,12 +145,16 @@ func (j *Job) noSize(why string) error {
 	return fmt.Errorf("%s is set, but %s; give --local-size (and --local-rank if that is wrong too)", j.Env.First(j.row.rank...), why)
 }
 
-// Command returns how this launcher starts n ranks; "" for no launcher.
-func (j *Job) Command(n int) string {
+// Command returns how the launcher would start this launch again; "" for no launcher.
+func (j *Job) Command() string {
 	if j.row.command == "" {
 		return ""
 	}
-	return fmt.Sprintf(j.row.command, n)
+	_, world := j.World()
+	if each, _ := j.CPUsPerTask(); each > 0 && j.row.isTask != nil {
+		return fmt.Sprintf(j.row.command+" -c %[3]d", max(world, j.Size), j.Size, each)
+	}
+	return fmt.Sprintf(j.row.command, max(world, j.Size), j.Size)
 }
 
 // Training reports a worker that chooses its GPU by local rank, and starts data loaders.

@@ -37,7 +37,10 @@ func (o *Observation) audit(room *room) {
 // stacked describes busy threads that outnumber the CPUs that they are pinned to, while the rank has idle ones.
 func (r *Rank) stacked() string {
 	busy := r.busy()
-	own := r.Row.CPUs.Union(r.given())
+	own := r.Row.CPUs
+	if !r.Worker {
+		own = own.Union(r.given())
+	}
 	for _, same := range bind.GroupBy(busy, bind.Set.String) {
 		pinned := same[0]
 		inside := bind.Filter(busy, func(mask bind.Set) bool { return mask.Within(pinned) })

@@ -60,7 +60,8 @@ func (o *Observation) Moves(exclude bind.Set) ([]Move, error) {
 		return nil, err
 	}
 	for i, r := range movers {
-		moves = append(moves, Move{r.Family, r.Row.CPUs, plan.Ranks[i], !r.Chief.Policy || o.farMemory(r) != ""})
+		strayed := slices.ContainsFunc(FarNodes(o.node, plan.Ranks[i].NUMA), func(id int) bool { return r.Chief.Pages[id] > 0 })
+		moves = append(moves, Move{r.Family, r.Row.CPUs, plan.Ranks[i], strayed && (!r.Chief.Policy || o.farMemory(r) != "")})
 	}
 	return moves, nil
 }

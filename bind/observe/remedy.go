@@ -86,5 +86,5 @@ func (o *Observation) remedy(l *Launch) (launcher string, words []string) {
 	if adapters {
 		words = append(words, "--nics", "own")
 	}
-	return r.Job.Command(r.Job.Size), slices.Concat(words, []string{"--"}, args)
+	return r.Job.Command(), slices.Concat(words, []string{"--"}, args)
 }

@@ -81,7 +81,7 @@ func (s *session) move(machine *bind.Node, seen *observe.Observation) (moved []r
 		moved = append(moved, render.Moved{Move: move, Threads: threads, Err: failure})
 	}
 	for i, move := range moves {
-		if moved[i].Memory = move.Memory && len(observe.FarNodes(machine, move.To.NUMA)) > 0 && moved[i].Err == nil; moved[i].Memory {
+		if move.Memory && moved[i].Err == nil {
 			moved[i].Err = launch.MovePages(machine, move)
 		}
 	}
