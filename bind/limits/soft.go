@@ -6,8 +6,8 @@ import (
 	"rankbind/bind"
 )
 
-// Under --soft nobody has asked for rankbind, so a launch moves only if its
-// ranks all came, none binds itself, and none would be worse off.
+// Under --soft nobody has asked for rankbind, so a launch moves only if all its
+// ranks' CPUs are known, none binds itself, and none would be worse off.
 
 // BindsItself reports a rank with a binding of its own, which it should keep in silence.
 func (f Facts) BindsItself() bool {
@@ -32,7 +32,10 @@ func (s *Setup) stays() bool {
 // soften gives every rank the CPUs that it has, unless the plan is sure to be no worse.
 func (r *roster) soften(plan *Plan, peers []Peer) {
 	plan.Warnings = nil
-	stay := len(r.absent) > 0 || slices.ContainsFunc(peers, func(p Peer) bool { return p.Post.Stays || len(p.Busy.CPUs) > 0 })
+	// An absent rank is like the others only if nothing has set those apart.
+	stay := slices.ContainsFunc(peers, func(p Peer) bool { return len(p.Busy.CPUs) > 0 }) || slices.ContainsFunc(r.present, func(p *Post) bool {
+		return p.Stays || len(r.absent) > 0 && (r.standIn != nil || !p.Pool.Within(p.Present))
+	})
 	if !stay && !r.elsewhere() {
 		present := bind.Mapped(r.posts, func(p *Post) bind.Set { return p.Present.Minus(r.Options.Exclude) })
 		// A program that sees several GPUs may use any of them.
