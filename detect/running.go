@@ -98,19 +98,17 @@ func (s Survey) examine(families []*observe.Family) {
 	}
 	var busy []candidate
 	for _, family := range families {
+		s.describe(family.Chief)
 		for _, p := range family.Members {
 			p.Threads = proc.Threads(p.Self.PID)
 			for i := range p.Threads {
 				busy = append(busy, candidate{p.Self.PID, &p.Threads[i]})
 			}
 		}
-		chief, pid := family.Chief, family.Chief.Self.PID
-		chief.Mounts = proc.OwnMounts(pid)
-		if chief.Cgroup, chief.Cpuset = proc.Cgroup(pid); chief.Cgroup == s.Observer.Cgroup {
-			chief.Cpuset = s.Observer.Cpuset
-		}
-		if s.NUMA {
-			chief.Pages, chief.Policy = proc.Memory(pid)
+		// A script's command may have ended meanwhile.
+		if stat, alive := proc.Now(family.Chief.Self.ID); !family.Worker && (!alive || stat.Size == 0) {
+			family.Chief = family.First
+			s.describe(family.Chief)
 		}
 	}
 	for look := 0; look < 4 && len(busy) > 0; look++ {
@@ -119,5 +117,17 @@ func (s Survey) examine(families []*observe.Family) {
 	}
 	for _, c := range busy {
 		c.thread.Busy = true
+	}
+}
+
+// describe reads what only a family's chief needs.
+func (s Survey) describe(chief *snapshot.Running) {
+	pid := chief.Self.PID
+	chief.Mounts = proc.OwnMounts(pid)
+	if chief.Cgroup, chief.Cpuset = proc.Cgroup(pid); chief.Cgroup == s.Observer.Cgroup {
+		chief.Cpuset = s.Observer.Cpuset
+	}
+	if s.NUMA {
+		chief.Pages, chief.Policy = proc.Memory(pid)
 	}
 }

@@ -64,7 +64,8 @@ func TestCheckTellsTheTruth(t *testing.T) {
 	checkJobs(t,
 		// The driver counts, whatever rankbind meant and the lists say.
 		four+"rankbind sh -c 'exec on nvidia $CUDA_VISIBLE_DEVICES -f' & await job 4; rankbind check | tail -n 1; end", "No findings.",
-		four+"rankbind on nvidia 0 & await job 4; kinds; end", "GPU 0; shared-gpus",
+		four+"rankbind on nvidia 0 & await job 4; kinds", "GPU 0; shared-gpus",
+		"rankbind check --fix >/dev/null; advice; end", "mpiexec -n 4 rankbind -- worker job -l 0 -w /dev/nvidia0 -r /dev/nvidia0",
 		"echo 'on nvidia 0; :' >run; "+four+"-bind-to numa sh run & await job 4; advice; end", "mpiexec -n 4 rankbind -- sh run",
 		"echo 'CUDA_VISIBLE_DEVICES=0 on nvidia 0; :' >run; "+four+"rankbind -q sh run & await job 4; advice; end",
 		"The script that starts pid sets its list of GPUs;  take that out, or put rankbind after it.",

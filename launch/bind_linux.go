@@ -87,13 +87,13 @@ func setPolicy(mode int, numa bind.Set) error {
 	return nil
 }
 
-// migrate does without CAP_SYS_NICE, with which it would also move the pages that
-// other processes share, such as libraries', and could leave the process's cpuset.
-func migrate(pid int, from, to bind.Set) error {
+// migrate moves a process's own pages. With CAP_SYS_NICE the kernel also moves those that it shares, even
+// libraries', which stalls their other users; so that is given up unless shared pages are wanted.
+func migrate(pid int, from, to bind.Set, shared bool) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	header, held := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
-	if unix.Capget(&header, &held[0]) == nil {
+	if !shared && unix.Capget(&header, &held[0]) == nil {
 		less := held
 		less[0].Effective &^= 1 << unix.CAP_SYS_NICE
 		_ = unix.Capset(&header, &less[0])

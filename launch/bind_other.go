@@ -13,7 +13,7 @@ func setMemory(bind.Memory, *bind.Node, bind.Set) error { return errors.ErrUnsup
 // SetAffinity needs Linux.
 func SetAffinity(int, bind.Set) error { return errors.ErrUnsupported }
 
-func migrate(int, bind.Set, bind.Set) error { return errors.ErrUnsupported }
+func migrate(int, bind.Set, bind.Set, bool) error { return errors.ErrUnsupported }
 
 // HasMemoryPolicy needs Linux.
 func HasMemoryPolicy() bool { return false }

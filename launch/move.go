@@ -2,6 +2,7 @@ package launch
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -48,8 +49,10 @@ func MovePages(node *bind.Node, move observe.Move) (err error) {
 	if len(far) == 0 {
 		return nil
 	}
+	// A worker shares most of its memory with the data loaders that it has forked.
+	forks := slices.ContainsFunc(move.Members, func(p *snapshot.Running) bool { return p.Self.Forked && p.Self.Parent == move.Chief.Self.PID })
 	for _, p := range mine(move) {
-		if failure := migrate(p.Self.PID, far, move.To.NUMA); failure != nil && proc.Alive(p.Self.ID) {
+		if failure := migrate(p.Self.PID, far, move.To.NUMA, forks && p == move.Chief); failure != nil && proc.Alive(p.Self.ID) {
 			err = failure
 		}
 	}

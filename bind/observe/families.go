@@ -66,8 +66,8 @@ func hasHandle(uses []snapshot.Use, handle string) bool {
 	return slices.ContainsFunc(uses, func(u snapshot.Use) bool { return u.Handle == handle })
 }
 
-// Workers returns a family for each process that uses a GPU, with its descendants that use none.
-func Workers(processes []process) (workers []*Family) {
+// workersIn returns a family for each process that uses a GPU, with its descendants that use none.
+func workersIn(processes []process) (workers []*Family) {
 	f := newForest(processes)
 	chief := func(p process) process { return f.nearest(p, f.usesGPU) }
 	for _, members := range bind.GroupBy(processes, chief) {
@@ -110,7 +110,7 @@ func Families(processes []process, named bind.Set, observer *snapshot.Snapshot) 
 	}
 	own := identify(observer)
 	for _, members := range bind.GroupBy(processes, first) {
-		first, workers := first(members[0]), Workers(members)
+		first, workers := first(members[0]), workersIn(members)
 		j := jobs[first]
 		switch {
 		case len(workers) == 1 && !launches[first] && (j != nil && j.Launcher != job.None || workers[0].Chief == first && j != nil):

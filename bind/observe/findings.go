@@ -38,8 +38,8 @@ func (o *Observation) audit(room *room) {
 func (r *Rank) stacked() string {
 	busy := r.busy()
 	own := r.Row.CPUs
-	if !r.Worker {
-		own = own.Union(r.given())
+	if !r.Worker && own.Within(r.given()) {
+		own = r.given()
 	}
 	for _, same := range bind.GroupBy(busy, bind.Set.String) {
 		pinned := same[0]

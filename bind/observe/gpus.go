@@ -29,15 +29,15 @@ func (o *Observation) findGPUs(ranks []*Rank) {
 		case !byUUID && (r.Chief.Mounts || !nodeWide):
 			lists[i] = &gpus.List{}
 		}
-		r.list = Named(o.node, r.Job.Env, lists[i].Compute())
+		r.list = labelled(o.node, r.Job.Env, lists[i].Compute())
 		sharing[bind.Labels(r.list)]++
 	}
 	for i, r := range ranks {
-		if len(r.list) == 0 {
-			r.list = InUse(o.node, r.Job.Env, nil, bind.Filter(r.Chief.Uses, func(u snapshot.Use) bool { return strings.HasPrefix(u.Handle, "/") }))
+		if len(r.list) == 0 { // CUDA maps the device file of each GPU that it sees
+			r.list = inUse(o.node, r.Job.Env, nil, bind.Filter(r.Chief.Uses, func(u snapshot.Use) bool { return strings.HasPrefix(u.Handle, "/") }))
 		}
 		if len(snapshot.Held(r.Chief.Uses)) > 0 {
-			r.Row.GPUs = InUse(o.node, r.Job.Env, r.list, snapshot.Used(r.Chief.Uses))
+			r.Row.GPUs = inUse(o.node, r.Job.Env, r.list, snapshot.Used(r.Chief.Uses))
 			r.doubt = len(r.Row.GPUs) == 0
 		} else if lists[i].Inherited != "" && (len(gpus.Devices(r.list)) == 1 || sharing[bind.Labels(r.list)] == 1) {
 			r.Row.GPUs = r.list
@@ -58,21 +58,21 @@ func (o *Observation) numberedNodeWide(r *Rank, lists []*gpus.List) bool {
 	})
 }
 
-// InUse returns the GPUs of some uses. A driver names a card, so the process's list says which of its tiles or instances.
-func InUse(node *bind.Node, env snapshot.Env, list []bind.GPU, uses []snapshot.Use) (used []bind.GPU) {
+// inUse returns the GPUs of some uses. A driver names a card, so the process's list says which of its tiles or instances.
+func inUse(node *bind.Node, env snapshot.Env, list []bind.GPU, uses []snapshot.Use) (used []bind.GPU) {
 	for _, use := range uses {
 		onCard := func(g bind.GPU) bool { return g.Handle == use.Handle }
 		if listed := bind.Filter(list, onCard); len(listed) > 0 {
 			used = append(used, listed...)
 		} else {
-			used = append(used, Named(node, env, bind.Filter(gpus.All(node, env), onCard))...)
+			used = append(used, labelled(node, env, bind.Filter(gpus.All(node, env), onCard))...)
 		}
 	}
 	return used
 }
 
-// Named returns GPUs under the observer's numbers, or by address where it may not open them.
-func Named(node *bind.Node, env snapshot.Env, list []bind.GPU) []bind.GPU {
+// labelled returns GPUs under the observer's numbers, or by address where it may not open them.
+func labelled(node *bind.Node, env snapshot.Env, list []bind.GPU) []bind.GPU {
 	all := gpus.All(node, env)
 	return bind.Mapped(list, func(gpu bind.GPU) bind.GPU {
 		if at := bind.Position(all, gpu.Key()); at >= 0 && !gpu.MIG {

@@ -25,10 +25,8 @@ func (o *Observation) Moves(exclude bind.Set) ([]Move, error) {
 	var movers, stayers []*Rank
 	var reaches []bind.Set
 	for _, l := range o.Launches {
-		kinds := l.kinds
-		crowded := kinds["shared-cores"] || kinds["far-cores"] || kinds["busy-threads"]
 		for i, reach := range o.reaches(l) {
-			if r := l.Ranks[i]; crowded && !r.doubt && !r.Chief.Foreign && len(reach.Minus(exclude)) > 0 {
+			if r := l.Ranks[i]; l.onBadCores() && !r.doubt && !r.Chief.Foreign && len(reach.Minus(exclude)) > 0 {
 				movers, reaches = append(movers, r), append(reaches, reach.Minus(exclude))
 			} else {
 				stayers = append(stayers, r)
@@ -104,12 +102,12 @@ func NewSlices(node *bind.Node, env snapshot.Env, cpus bind.Set, cores int) (*Sl
 
 // Moves sends each worker among some processes to the slices of its GPUs, but for those that a later rankbind has bound.
 func (s *Slices) Moves(processes []process) (moves []Move) {
-	for _, worker := range Workers(processes) {
+	for _, worker := range workersIn(processes) {
 		env, used := worker.Chief.Self.Env, snapshot.Used(worker.Chief.Uses)
 		if env.Has(job.BoundVariable) && env[job.BoundVariable] != s.env[job.BoundVariable] {
 			continue
 		}
-		own := bind.Keys(InUse(s.node, env, gpus.Visible(s.node, env).GPUs, used))
+		own := bind.Keys(inUse(s.node, env, gpus.Visible(s.node, env).GPUs, used))
 		rows := bind.Filter(s.rows, func(row bind.Rank) bool { return slices.Contains(own, row.GPUs[0].Key()) })
 		if len(rows) > 0 {
 			moves = append(moves, Move{worker, nil, s.node.Row(bind.ClaimOf(rows...).CPUs, nil), true})

@@ -10,6 +10,12 @@ import (
 	"rankbind/bind/program"
 )
 
+// onBadCores reports findings that other cores would cure.
+func (l *Launch) onBadCores() bool {
+	return l.kinds["shared-cores"] || l.kinds["far-cores"] || l.kinds["busy-threads"]
+}
+
+// obstacle returns what the launch does that no wrapper can mend, or "".
 func (l *Launch) obstacle() string {
 	kinds := l.kinds
 	script := func(differs func(*Rank) bool) bool {
@@ -20,7 +26,7 @@ func (l *Launch) obstacle() string {
 	}
 	switch pid := strconv.Itoa(l.Ranks[0].Job.Self.PID); {
 	case len(kinds) == 0:
-	case has(l.Ranks, (*Rank).pinsItself):
+	case l.onBadCores() && has(l.Ranks, (*Rank).pinsItself):
 		return "The program of pid " + pid + " sets its own mask, which undoes any binding; turn that off in its options."
 	case kinds[stackedThreads]:
 		return "The program of pid " + pid + " pins its own threads; correct that in its options, or in OMP_PLACES and the like."
