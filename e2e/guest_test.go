@@ -131,6 +131,7 @@ func TestOnAKernelWithSMTAndNUMA(t *testing.T) {
 		"mpiexec.hydra -n 4 rankbind where", "0 0-7; 1 8,10-15; 2 16-23; 3 24-29",
 
 		"cd /sys/fs/cgroup; echo +cpuset >cgroup.subtree_control; mkdir job; echo 4-7,16-19 >job/cpuset.cpus; echo $$ >job/cgroup.procs; cd /tmp", "",
+		"env -u RANKBIND_TOPOLOGY rankbind plan -n 2 --format rankfile", "rank 0=localhost slot=0-1; rank 1=localhost slot=2-3",
 		"mpiexec.hydra -n 2 rankbind --gpus 1,3 where $GPU", "0 4-7 3; 1 16-19 1",
 		"taskset -c 4 rankbind --cpus all -g 0 where", "0 4-7,16-19",
 	)
