@@ -52,7 +52,7 @@ func (c Claim) Overlaps(other Claim) bool {
 func DescribeClaims(held []Claim, list []GPU) string {
 	return Few(held, func(claim Claim) string {
 		what := Named("CPU", claim.CPUs)
-		if named := slices.DeleteFunc(slices.Clone(list), func(g GPU) bool { return !claim.HasGPU(g.Key()) }); len(named) > 0 {
+		if named := Filter(list, func(g GPU) bool { return claim.HasGPU(g.Key()) }); len(named) > 0 {
 			what += " and " + NameGPUs(named)
 		}
 		return what + ", held by " + claim.Owner

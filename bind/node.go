@@ -157,6 +157,9 @@ func (n *Node) CPUsOf(cores []int) Set {
 	return intoSet(cpus)
 }
 
+// WholeCores returns every CPU of the cores that hold any of cpus.
+func (n *Node) WholeCores(cpus Set) Set { return n.CPUsOf(n.CoresOf(cpus)) }
+
 // NUMAOf returns the NUMA nodes that hold any of cpus.
 func (n *Node) NUMAOf(cpus Set) Set {
 	var ids []int

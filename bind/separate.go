@@ -25,7 +25,7 @@ func (s *site) seats() []seat {
 		}
 	}
 	taken := UnionOf(fixed...)
-	return keepOff(keepOff(seats, taken), s.node.CPUsOf(s.node.CoresOf(taken)))
+	return keepOff(keepOff(seats, taken), s.node.WholeCores(taken))
 }
 
 // keepOff takes CPUs out of the limits of the seats that have others.

@@ -142,7 +142,7 @@ func openMPIExcludes(j *Job, node *bind.Node, pool bind.Set) (bind.Set, string) 
 	listed, _ := bind.CPUCeiling.Set(lists[len(lists)-1])
 	cores := node.CoresOf(j.Cpuset)
 	cpus := node.CPUsOf(bind.Pick(cores, listed.Intersect(bind.Sequence(len(cores)))))
-	if len(j.Self.Mask) < len(pool) && (!j.Self.Mask.Within(cpus) || len(j.Self.Mask) < len(node.CPUsOf(node.CoresOf(j.Self.Mask)).Intersect(j.Cpuset))) {
+	if len(j.Self.Mask) < len(pool) && (!j.Self.Mask.Within(cpus) || len(j.Self.Mask) < len(node.WholeCores(j.Self.Mask).Intersect(j.Cpuset))) {
 		return nil, name // it counts hardware threads, or some other way
 	}
 	return pool.Intersect(cpus), name

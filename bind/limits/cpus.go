@@ -29,8 +29,10 @@ func (f Facts) findCPUs(list *gpus.List) (job.CPUs, error) {
 	if len(given.Intersect(allowed)) == 0 {
 		return cpus, fmt.Errorf("no CPU is left of the job's (%s); check --cpus, --exclude-cpus and --topology", given)
 	}
-	if left := allowed.Minus(f.workersCores()); len(cpus.Own) == 0 && len(f.Node.CoresOf(given.Intersect(left))) >= max(f.Ranks, f.Job.Size)*max(1, opts.Cores) {
-		allowed = left
+	if workers := f.workersCores(); len(workers) > 0 && len(cpus.Own) == 0 {
+		if left := allowed.Minus(workers); len(f.Node.CoresOf(given.Intersect(left))) >= max(f.Ranks, f.Job.Size)*max(1, opts.Cores) {
+			allowed = left
+		}
 	}
 	cpus.Pool, cpus.Own, cpus.Step = cpus.Pool.Intersect(allowed), cpus.Own.Intersect(allowed), cpus.Step.Intersect(allowed)
 	return cpus, nil
@@ -42,7 +44,7 @@ func (f Facts) workersCores() bind.Set {
 	if o := f.Options; o.AllCPUs || o.CPUs != nil || o.CPUMap != nil {
 		return nil
 	}
-	return f.Node.CPUsOf(f.Node.CoresOf(cpus))
+	return f.Node.WholeCores(cpus)
 }
 
 func (f Facts) jobCPUs(list *gpus.List) (job.CPUs, error) {

@@ -60,7 +60,7 @@ func (s *Setup) post() (*Post, error) {
 	p.WithoutGPU, p.Whole = opts.CPUOnly, Whole{Order: opts.Order, Pack: opts.Pack, Threads: j.Grant().Threads, Claim: opts.Claim,
 		OneNUMA: strings.EqualFold(j.Env["MPICH_OFI_NIC_POLICY"], "NUMA") && !s.keepsAll()}
 	if opts.Soft {
-		p.Present, p.Stays = s.present(), s.stays()
+		p.Present, p.Stays = s.present(), s.stays(p.Threads)
 	}
 	if s.Purpose == DryRun {
 		p.Claim = Off

@@ -139,12 +139,12 @@ func (p *Post) forRank(list []int, common *bind.Limits, rank int) *bind.Limits {
 // besideBusy returns the ranks' limits, less what their siblings are busy on
 // wherever that leaves enough. What the user has fixed stays as it is.
 func besideBusy(node *bind.Node, req bind.Request, peers []Peer, gpusToo bool) []*bind.Limits {
-	busy := busyIn(peers)
-	cores := node.CPUsOf(node.CoresOf(busy.CPUs))
+	busy := bind.Together(bind.Mapped(peers, func(p Peer) bind.Claim { return p.Busy })...).Distinct()
+	cores := node.WholeCores(busy.CPUs)
 	ranks := slices.Clone(req.Ranks)
 	for rank, given := range req.Ranks {
 		l, own := *given, peers[rank].Busy
-		for _, taken := range []bind.Set{busy.CPUs.Minus(own.CPUs), cores.Minus(node.CPUsOf(node.CoresOf(own.CPUs)))} {
+		for _, taken := range []bind.Set{busy.CPUs.Minus(own.CPUs), cores.Minus(node.WholeCores(own.CPUs))} {
 			if left := l.CPUs.Minus(taken); len(left) > 0 && !l.FixedCPUs {
 				l.CPUs = left
 			}
@@ -156,12 +156,4 @@ func besideBusy(node *bind.Node, req bind.Request, peers []Peer, gpusToo bool) [
 		ranks[rank] = &l
 	}
 	return ranks
-}
-
-func busyIn(peers []Peer) bind.Claim {
-	var claims []bind.Claim
-	for _, peer := range peers {
-		claims = append(claims, peer.Busy)
-	}
-	return bind.Together(claims...).Distinct()
 }

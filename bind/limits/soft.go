@@ -24,8 +24,7 @@ func (s *Setup) present() bind.Set {
 }
 
 // stays reports a rank that holds its whole launch in place. Under a grant, wider masks would start more threads than may run.
-func (s *Setup) stays() bool {
-	granted := s.Job.Grant().Threads
+func (s *Setup) stays(granted int) bool {
 	return s.BindsItself() || s.Lone() || granted > 0 && granted < len(s.Node.CoresOf(s.CPUs.Pool))
 }
 

@@ -29,7 +29,9 @@ func NewVisitor(setup *limits.Setup, launch job.Launch, veto func([]string) erro
 	// One process may pass through several rankbinds.
 	v := &Visitor{Setup: setup, Launch: launch, Veto: veto, alone: Name{j.Self.ID, strconv.Itoa(len(j.Outer().Inside)), true}}
 	if v.own = v.alone; setup.Size > 1 {
-		v.post, v.own = DigestOf(setup.Post), Name{Process: launch.Process, Job: Digest(launch.Job + strconv.Itoa(int(setup.Purpose)))}
+		// A dry run, and --soft, meet apart from a later run of the same ranks.
+		kind := strconv.Itoa(int(setup.Purpose)) + strconv.FormatBool(setup.Options.Soft)
+		v.post, v.own = DigestOf(setup.Post), Name{Process: launch.Process, Job: Digest(launch.Job + kind)}
 	}
 	return v
 }

@@ -94,11 +94,7 @@ func (r *Row) same(other *Row) bool {
 }
 
 func together(rows []*Row) bind.Claim {
-	ranks := make([]bind.Rank, len(rows))
-	for i, row := range rows {
-		ranks[i] = row.Row
-	}
-	return bind.ClaimOf(ranks...)
+	return bind.ClaimOf(bind.Mapped(rows, func(row *Row) bind.Rank { return row.Row })...)
 }
 
 // sayWhoIsMissing speaks once, if this rank has waited in vain.
@@ -125,7 +121,7 @@ func (m *meeting) renewed(plan *limits.Plan) bind.Set {
 		case m.present.Has(rank) || seat.Row == nil || !seat.Ran:
 			fresh = append(fresh, rank)
 		case m.peers[rank].Stale && !slices.ContainsFunc(seat.inUse(), seat.Row.same):
-			idle, strayed = append(idle, rank), append(strayed, seat.Row.claim().Minus(bind.ClaimOf(plan.Ranks[rank])))
+			idle, strayed = append(idle, rank), append(strayed, bind.ClaimOf(seat.Row.Row).Minus(bind.ClaimOf(plan.Ranks[rank])))
 		}
 	}
 	if len(idle) > 0 && bind.Together(strayed...).Overlaps(bind.ClaimOf(bind.Pick(plan.Ranks, fresh)...)) {

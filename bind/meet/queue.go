@@ -41,7 +41,7 @@ func (d *decision) ticket(launch Name, plan *limits.Plan, wanted bind.Claim, oth
 }
 
 func (d *decision) wholeCores(c bind.Claim) bind.Claim {
-	c.CPUs = d.Node.CPUsOf(d.Node.CoresOf(c.CPUs))
+	c.CPUs = d.Node.WholeCores(c.CPUs)
 	return c
 }
 
@@ -169,7 +169,7 @@ func (d *decision) neverFree(me *Ticket, others []holder) []bind.Claim {
 		return nil // nothing waits for it
 	}
 	fronts := slices.DeleteFunc(d.fronts(), func(t *Ticket) bool { return t.Line == me.Line })
-	for stuck := slices.Clone(others); ; {
+	for stuck := others; ; {
 		blocked := func(h holder) bool {
 			return h.around || slices.ContainsFunc(fronts, func(t *Ticket) bool {
 				var held []bind.Claim
@@ -181,7 +181,7 @@ func (d *decision) neverFree(me *Ticket, others []holder) []bind.Claim {
 				return slices.Contains(t.Inside, h.name) && !d.fits(t, held)
 			})
 		}
-		still := slices.DeleteFunc(slices.Clone(stuck), func(h holder) bool { return !blocked(h) })
+		still := bind.Filter(stuck, blocked)
 		if d.fits(me, claims(still)) {
 			return nil
 		} else if len(still) == len(stuck) {

@@ -123,13 +123,6 @@ func DigestOf(post *limits.Post) string {
 	return Digest(string(text))
 }
 
-func (r *Row) claim() bind.Claim {
-	if r == nil {
-		return bind.Claim{}
-	}
-	return bind.ClaimOf(r.Row)
-}
-
 // processes returns those that keep the rank in being.
 func (s Seat) processes() []snapshot.ID {
 	ids := []snapshot.ID{s.Task, s.Poster}

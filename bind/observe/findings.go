@@ -57,7 +57,7 @@ const leastMemory = 16 << 20
 // farMemory describes a rank that has most of its memory away from all of its cores.
 func (o *Observation) farMemory(r *Rank) string {
 	var total, far int64
-	nodes := bind.Filter(FarNodes(o.node, r.Row.NUMA), func(id int) bool { return r.Chief.Pages[id] > 0 })
+	nodes := o.farPages(r, r.Row.NUMA)
 	for id, bytes := range r.Chief.Pages {
 		if total += bytes; nodes.Has(id) {
 			far += bytes
@@ -68,6 +68,11 @@ func (o *Observation) farMemory(r *Rank) string {
 	}
 	return fmt.Sprintf("%d%% of the rank's %d MiB are on %s, far from its cores on %s",
 		100*far/total, total>>20, bind.Named("NUMA node", nodes), bind.Named("NUMA node", r.Row.NUMA))
+}
+
+// farPages returns the NUMA nodes that hold some of a rank's memory, and are far from cores on the near ones.
+func (o *Observation) farPages(r *Rank, near bind.Set) bind.Set {
+	return bind.Filter(FarNodes(o.node, near), func(id int) bool { return r.Chief.Pages[id] > 0 })
 }
 
 // FarNodes returns the NUMA nodes whose memory should not serve cores on the near ones. Memory on a node

@@ -42,7 +42,7 @@ func (o *Observation) Moves(exclude bind.Set) ([]Move, error) {
 	if len(movers) == 0 {
 		return moves, nil
 	}
-	req, taken := bind.Keeping(rowsOf(movers), nil), o.node.CPUsOf(o.node.CoresOf(bind.ClaimOf(rowsOf(stayers)...).CPUs))
+	req, taken := bind.Keeping(rowsOf(movers), nil), o.node.WholeCores(bind.ClaimOf(rowsOf(stayers)...).CPUs)
 	for i, r := range movers {
 		if free := reaches[i].Minus(taken); len(free) > 0 {
 			reaches[i] = free
@@ -58,7 +58,7 @@ func (o *Observation) Moves(exclude bind.Set) ([]Move, error) {
 		return nil, err
 	}
 	for i, r := range movers {
-		strayed := slices.ContainsFunc(FarNodes(o.node, plan.Ranks[i].NUMA), func(id int) bool { return r.Chief.Pages[id] > 0 })
+		strayed := len(o.farPages(r, plan.Ranks[i].NUMA)) > 0
 		moves = append(moves, Move{r.Family, r.Row.CPUs, plan.Ranks[i], strayed && (!r.Chief.Policy || o.farMemory(r) != "")})
 	}
 	return moves, nil

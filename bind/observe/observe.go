@@ -3,8 +3,6 @@
 package observe
 
 import (
-	"slices"
-
 	"rankbind/bind"
 	"rankbind/bind/gpus"
 	"rankbind/bind/job"
@@ -81,10 +79,10 @@ func Observe(node *bind.Node, families []*Family, observer *snapshot.Snapshot) *
 		l.Launcher, l.Remedy = o.remedy(l)
 	}
 	if unknown := bind.Filter(o.Ranks, func(r *Rank) bool { return len(r.Row.GPUs) == 0 && !r.doubt }); len(unknown) > 0 && len(node.GPUs) > 0 {
-		o.Unchecked = append(o.Unchecked, "No GPU is known for "+namePIDs(unknown)+": the driver shows none in use, and no list of its own can be read.")
+		o.Unchecked = append(o.Unchecked, "No GPU is known for "+NamePIDs(unknown)+": the driver shows none in use, and no list of its own can be read.")
 	}
 	if doubtful := bind.Filter(o.Ranks, func(r *Rank) bool { return r.doubt }); len(doubtful) > 0 {
-		o.Unchecked = append(o.Unchecked, "No GPU is known for "+namePIDs(doubtful)+": it holds several, and nothing says which it works on.")
+		o.Unchecked = append(o.Unchecked, "No GPU is known for "+NamePIDs(doubtful)+": it holds several, and nothing says which it works on.")
 	}
 	return o
 }
@@ -162,7 +160,8 @@ func PIDs(ranks []*Rank) []int {
 	return bind.Mapped(ranks, func(r *Rank) int { return r.Job.Self.PID })
 }
 
-func namePIDs(ranks []*Rank) string { return bind.Named("pid", bind.NewSet(PIDs(ranks)...)) }
+// NamePIDs words them: "pids 7-9".
+func NamePIDs(ranks []*Rank) string { return bind.Named("pid", bind.NewSet(PIDs(ranks)...)) }
 
 func rowsOf(ranks []*Rank) []bind.Rank {
 	return bind.Mapped(ranks, func(r *Rank) bind.Rank { return r.Row })
@@ -180,5 +179,3 @@ func (r *Rank) given() (cpus bind.Set) {
 	}
 	return cpus
 }
-
-func has(ranks []*Rank, is func(*Rank) bool) bool { return slices.ContainsFunc(ranks, is) }

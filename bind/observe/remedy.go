@@ -19,14 +19,14 @@ func (l *Launch) onBadCores() bool {
 func (l *Launch) obstacle() string {
 	kinds := l.kinds
 	script := func(differs func(*Rank) bool) bool {
-		return has(l.Ranks, func(r *Rank) bool { return r.First != r.Chief && !r.Worker && differs(r) })
+		return slices.ContainsFunc(l.Ranks, func(r *Rank) bool { return r.First != r.Chief && !r.Worker && differs(r) })
 	}
 	setsList := func(r *Rank) bool {
 		return slices.ContainsFunc(gpus.Variables[:], func(name string) bool { return r.First.Self.Env[name] != r.Job.Env[name] })
 	}
 	switch pid := strconv.Itoa(l.Ranks[0].Job.Self.PID); {
 	case len(kinds) == 0:
-	case l.onBadCores() && has(l.Ranks, (*Rank).pinsItself):
+	case l.onBadCores() && slices.ContainsFunc(l.Ranks, (*Rank).pinsItself):
 		return "The program of pid " + pid + " sets its own mask, which undoes any binding; turn that off in its options."
 	case kinds[stackedThreads]:
 		return "The program of pid " + pid + " pins its own threads; correct that in its options, or in OMP_PLACES and the like."
@@ -66,7 +66,7 @@ func (o *Observation) remedy(l *Launch) (launcher string, words []string) {
 	words = append(words, "rankbind")
 	cores := len(o.node.CoresOf(l.room.cpus)) / len(l.room.ranks)
 	takes := func(at func(*Rank) int) bool {
-		return !has(l.Ranks, func(r *Rank) bool {
+		return !slices.ContainsFunc(l.Ranks, func(r *Rank) bool {
 			devices := gpus.Devices(r.list)
 			return len(devices) > 1 && len(r.Row.GPUs) > 0 && bind.Position(r.Row.GPUs, devices[at(r)%len(devices)][0].Key()) < 0
 		})
@@ -86,7 +86,7 @@ func (o *Observation) remedy(l *Launch) (launcher string, words []string) {
 	default:
 		words = append(words, "-c", strconv.Itoa(cores))
 	}
-	if has(l.Ranks, func(r *Rank) bool { return r.Row.Threads > len(r.Row.CPUs) }) {
+	if slices.ContainsFunc(l.Ranks, func(r *Rank) bool { return r.Row.Threads > len(r.Row.CPUs) }) {
 		words = append(words, "--omp-threads", strconv.Itoa(max(cores, 1)))
 	}
 	if adapters {

@@ -22,7 +22,7 @@ type Traits struct {
 	Container   string // Apptainer, by either name
 	SetsGPUs    string // the sign that it writes its own list, for people
 	ResetsMask  string // the container runtime that does
-	Binds       bool   // it names a program that sets a mask
+	Binds       bool   // it names a program that sets a mask, or rankbind
 }
 
 // A search is the texts, and the variables that give a local rank and are set.

@@ -48,7 +48,7 @@ func (r *Rank) leavesList() bool {
 		slices.Equal(bind.Keys(r.Row.GPUs), bind.Keys(list.GPUs))
 }
 
-// Undone returns a warning for each thing in the command that will undo the binding.
+// Undone returns a warning for the first thing in the command that will undo the binding.
 func (r *Rank) Undone() (warnings []string) {
 	if sign := r.Program.SetsGPUs; sign != "" && !r.leavesList() && r.GPUs.Visibility != limits.Keep {
 		warnings = append(warnings, sign+", which undoes the choice of GPU; put rankbind after that, just before the program")

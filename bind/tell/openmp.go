@@ -14,7 +14,7 @@ import (
 // and MKL then size themselves from the mask, which is never worse than no wrapper.
 func (r *Rank) threads() int {
 	opts, devices := r.Options, len(gpus.Devices(r.Row.GPUs))
-	granted := r.Job.Grant().Threads
+	granted := r.Post.Threads
 	switch {
 	case opts.Threads == limits.CoreThreads:
 	case r.Program.OwnThreads, r.Launches():

@@ -140,7 +140,7 @@ func finishAdapters(adapters []bind.Adapter, idOf func(address string) pciID) []
 	for _, functions := range bind.GroupBy(bind.Sequence(len(adapters)), slot) {
 		// B200 boards manage their NVSwitches through a ConnectX-7 with four ports; a real one has at most two.
 		// Virtual functions have another id.
-		ports := slices.DeleteFunc(slices.Clone(functions), func(i int) bool { return idOf(adapters[i].PCI) != pciID{0x15b3, 0x1021} })
+		ports := bind.Filter(functions, func(i int) bool { return idOf(adapters[i].PCI) == pciID{0x15b3, 0x1021} })
 		bridge := len(ports) >= 4 && adapters[functions[0]].Fabric == bind.InfiniBand
 		for _, i := range functions {
 			a := &adapters[i]

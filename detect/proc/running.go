@@ -66,10 +66,10 @@ func Lines(pid int, name string) iter.Seq[string] {
 func Memory(pid int) (pages map[int]int64, policy bool) {
 	pages = map[int]int64{}
 	for line := range Lines(pid, "numa_maps") {
-		fields := strings.Fields(line)
 		if !strings.Contains(line, " anon=") {
 			continue
 		}
+		fields := strings.Fields(line)
 		if strings.Contains(line, " stack ") {
 			policy = fields[1] != "default" && fields[1] != "local"
 		}

@@ -61,7 +61,7 @@ func Audit(w *strings.Builder, seen *observe.Observation, moved []Moved) {
 	Section(w, "Notes", "- ", obstacles(seen))
 	Section(w, "Could not check", "- ", seen.Unchecked)
 	Section(w, "Findings", "- ", bind.Mapped(seen.Findings, func(f observe.Finding) string {
-		return bind.Named("pid", bind.NewSet(observe.PIDs(f.Ranks)...)) + ": " + f.Message
+		return observe.NamePIDs(f.Ranks) + ": " + f.Message
 	}))
 	switch {
 	case len(seen.Ranks) == 0 || len(seen.Findings) > 0:

@@ -40,9 +40,6 @@ type unusable struct{ error }
 func Settle(setup *limits.Setup, terms Terms) (limits.Outcome, error) {
 	j, mode := setup.Job, setup.Post.Claim
 	launch, err := j.Launch()
-	if setup.Options.Soft {
-		launch.Job += "/soft" // a later rankbind of these ranks starts afresh
-	}
 	switch {
 	case setup.Size == 1 && mode == limits.Off:
 		return setup.Alone()
